@@ -10,7 +10,7 @@ from dashboard.routing import sockets  # noqa: E402  (models can be imported onl
 from engine.gateway.access import allow_own_address  # noqa: E402
 from engine.gateway.app import gateway  # noqa: E402
 from engine.gateway.exchange import Receive, Scope, Send  # noqa: E402
-from engine.gateway.housekeeping import lifespan  # noqa: E402
+from engine.gateway.lifespan import lifespan  # noqa: E402
 
 BY_TYPE: dict[str, Callable[..., Awaitable[None]]] = {"http": pages, "websocket": sockets, "lifespan": lifespan}
 

@@ -15,7 +15,8 @@ from django.core.management import CommandError
 
 from config import address
 from config.cli import USERS_ENVIRONMENT
-from engine.archive import keys, upstreams
+from engine.archive import keys
+from engine.gateway import upstreams
 
 # -P, since the user's folder may hold a config/ of its own.
 TURNLEAF = [sys.executable, "-P", "-c", "from config.cli import main; main()"]

@@ -17,8 +17,8 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from dashboard.access import needs_key, sessions_of, widget_token
-from engine.archive.upstreams import known
 from engine.context.options import BUILT_IN_UPSTREAMS
+from engine.gateway.upstreams import known
 
 WORDS = {
     "label": _("Open a new context window"),

@@ -31,6 +31,6 @@ class ArchiveCommand(TurnleafCommand):
         raise CommandError(f"No session {name!r}. `turnleaf status` lists the recent ones, and the dashboard all.")
 
 
-def harmless(text: str) -> str:
+def terminal_safe(text: str) -> str:
     """Ids, titles and archived text may hold escape codes, which a terminal would obey."""
     return "".join(char if char.isprintable() else "\ufffd" for char in text)

@@ -11,11 +11,11 @@ from django.db import DatabaseError
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from config.management.base import ArchiveCommand, harmless
+from config.management.base import ArchiveCommand, terminal_safe
 from engine.agents.logs import LogError
 from engine.agents.logs.formats import UnknownFormatError, logs_in, usual_places
-from engine.archive import vocabulary
-from engine.operations.importing import EmptyLogError
+from engine.gateway import tokenizer
+from engine.transfer.importing import EmptyLogError
 
 Take = Callable[[str, IO[bytes]], list[str]]  # from a file's name and content to the warnings about it
 
@@ -29,11 +29,11 @@ class LogsCommand(ArchiveCommand):
 def go_through(paths: Sequence[Path], take: Take, sum_up: Callable[[], str]) -> None:
     """A stray file in a folder is named, but is no failure."""
     files, taken, failed = _files(paths), 0, 0
-    vocabulary.load(download=False)
+    tokenizer.load(download=False)
     with _progress() as bar:
         task = bar.add_task("", total=len(files))
         for done, path in enumerate(files):
-            bar.update(task, completed=done, description=harmless(path.name))
+            bar.update(task, completed=done, description=terminal_safe(path.name))
             try:
                 warnings = _take(path, take)
                 taken += 1
@@ -41,7 +41,7 @@ def go_through(paths: Sequence[Path], take: Take, sum_up: Callable[[], str]) -> 
                 warnings = [str(problem)]
                 failed += path in paths or not isinstance(problem, UnknownFormatError | EmptyLogError)
             for warning in warnings:
-                print(harmless(warning), file=sys.stderr)
+                print(terminal_safe(warning), file=sys.stderr)
     if taken:
         print(sum_up())
     if failed or not taken:
@@ -58,7 +58,7 @@ def _take(path: Path, take: Take) -> list[str]:
         raise LogError(f"{path}: {problem.strerror or problem}.") from None
     except DatabaseError as problem:
         advice = "Free some disk space or unlock the database, and run this again."
-        raise CommandError(harmless(f"The archive cannot be written ({problem}), at {path}. {advice}")) from None
+        raise CommandError(terminal_safe(f"The archive cannot be written ({problem}), at {path}. {advice}")) from None
 
 
 def _files(paths: Sequence[Path]) -> list[Path]:

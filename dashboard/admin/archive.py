@@ -16,8 +16,8 @@ from dashboard.pages.dialogs import NoteForm
 from dashboard.pages.links import event_url, session_url, window_url
 from dashboard.pages.transcript import gist
 from dashboard.templatetags.pages import ago
+from engine.archive.compression import printable
 from engine.archive.models import Event, Note, Session, Window
-from engine.archive.packing import printable
 from engine.operations.notes import write_note
 
 VERSIONS = 20  # shown under a note; the list's filter reaches them all

@@ -12,8 +12,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from engine.archive import keys, upstreams
+from engine.archive import keys
 from engine.archive.keys import Key
+from engine.gateway import upstreams
 
 admin.site.unregister([Group, User])  # a user is no more than the name on some keys, and has no password
 

@@ -7,45 +7,45 @@ from ninja import Query, Router
 from dashboard.access import session_of, sessions_of
 from dashboard.api import schemas
 from dashboard.api.auth import Asked
-from dashboard.api.schemas import LARGEST_SEQ, Items
+from dashboard.api.schemas import MAX_SEQ, Items
 from engine.archive.models import Session
-from engine.archive.search import search
 from engine.context.anchor import work_since_notes
 from engine.operations.notes import write_note
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
+from engine.search import search
 
 router = Router(tags=["archive"], by_alias=True)
 
-Position = Annotated[int, Query(ge=0, le=LARGEST_SEQ)]
+Position = Annotated[int, Query(ge=0, le=MAX_SEQ)]
 PageSize = Annotated[int, Query(ge=1, description="More than 500 counts as 500.")]
-LARGEST_PAGE = 500
+MAX_PAGE = 500
 
 
 @router.get("/sessions", response=schemas.Sessions)
 def sessions(request: Asked, offset: Position = 0, limit: PageSize = 100) -> object:
     """Your sessions, the most recently active first."""
     rows = sessions_of(request.auth).order_by("-updated", "-pk")
-    return {"items": rows[offset : offset + min(limit, LARGEST_PAGE)], "count": rows.count()}
+    return {"items": rows[offset : offset + min(limit, MAX_PAGE)], "count": rows.count()}
 
 
 @router.get("/sessions/{anything:id}/events", response=Items[schemas.Event])
 def events(request: Asked, id: str, after: Position = 0, limit: PageSize = 100) -> object:
     """Events of every branch and window, verbatim and in the order of their `seq`."""
     rows = session_of(request.auth, id).events.filter(seq__gt=after).defer("extra", "media").order_by("seq")
-    return {"items": rows[: min(limit, LARGEST_PAGE)]}
+    return {"items": rows[: min(limit, MAX_PAGE)]}
 
 
 @router.get("/sessions/{anything:id}/search", response=Items[schemas.Hit], summary="Search")
 def hits(request: Asked, id: str, q: str, limit: PageSize = 10) -> object:
     """The search that the model's `ctx_history` uses, best first."""
-    return {"items": search([session_of(request.auth, id).pk], q, limit=min(limit, LARGEST_PAGE))}
+    return {"items": search([session_of(request.auth, id).pk], q, limit=min(limit, MAX_PAGE))}
 
 
 @router.get("/sessions/{anything:id}/windows", response=Items[schemas.Window])
 def windows(request: Asked, id: str, after: Position = 0, limit: PageSize = 100) -> object:
     """Each window that was opened, from #2 on, with its receipt and its exact anchor."""
     rows = session_of(request.auth, id).windows.filter(number__gt=after).order_by("number")
-    return {"items": rows[: min(limit, LARGEST_PAGE)]}
+    return {"items": rows[: min(limit, MAX_PAGE)]}
 
 
 @router.get("/sessions/{anything:id}/notes", response=schemas.Notes)
@@ -63,5 +63,5 @@ def edit_note(request: Asked, id: str, note: schemas.NoteEdit) -> object:
 
 
 def _notes(session: Session) -> object:
-    scene = head_scene(session)
-    return {"items": scene.notes, "stale": bool(work_since_notes(scene.lineage, scene.notes))}
+    snapshot = head_snapshot(session)
+    return {"items": snapshot.notes, "stale": bool(work_since_notes(snapshot.lineage, snapshot.notes))}

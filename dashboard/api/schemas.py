@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from engine.context.budget import Band
-from engine.context.overflow import Refusal
+from engine.context.overflow import ErrorKind
 
 Item = TypeVar("Item")
-LARGEST_SEQ = 2**31 - 1
+MAX_SEQ = 2**31 - 1
 
 
 class Body(BaseModel):
@@ -138,7 +138,7 @@ class ProviderError(Body):
 
 
 class Verdict(Body):
-    kind: Refusal
+    kind: ErrorKind
     request_tokens: int | None
     window_tokens: int | None
 

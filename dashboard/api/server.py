@@ -10,8 +10,8 @@ from dashboard.access import widget_token
 from dashboard.api import schemas
 from dashboard.api.auth import Asked
 from dashboard.button import snippet
+from engine.archive.db import writing
 from engine.archive.models import Limit
-from engine.archive.rows import writing
 from engine.operations.probe import probe
 
 router = Router(tags=["server"], by_alias=True)

@@ -14,7 +14,7 @@ from engine.archive.models import Session
 from engine.context.anchor import work_since_notes
 from engine.context.cut import tokens_of
 from engine.context.events import Kind, Note
-from engine.operations.scene import scene_at_head
+from engine.operations.snapshots import snapshot_at_head
 
 LARGEST = 5
 
@@ -40,18 +40,18 @@ def contents_of(session: Session) -> Contents:
 @lru_cache(maxsize=16)  # paging through a long session must not walk all of it again for each page
 def _contents(session: Session, stamp: Hashable) -> Contents:
     # The agent's next step waits for this lock, so the rest is worked out after it.
-    scene, archived = trees.change(session, lambda tree: (scene_at_head(tree), list(tree.events.values())))
-    shown = [event for event in scene.visible(scene.window) if event.seq]
+    snapshot, archived = trees.transact(session, lambda tree: (snapshot_at_head(tree), list(tree.events.values())))
+    shown = [event for event in snapshot.visible(snapshot.window) if event.seq]
     calls = {event.block.call_id: event.block for event in shown if event.block.kind is Kind.CALL}
-    shortened = {*scene.window.pointers, *dict(scene.window.excerpts)}
+    shortened = {*snapshot.window.pointers, *dict(snapshot.window.excerpts)}
     largest = []
     for event in nlargest(LARGEST, shown, key=lambda event: event.tokens):
         block = calls.get(event.block.call_id, event.block)  # a result is best known by its call
         name = block.name if block.kind is Kind.CALL else speaker(block.role, block.kind, event.tag)
-        largest.append(Item(event.seq, gist(name), gist(block.text, block.kind), scene.budget.scaled(event.tokens)))
+        largest.append(Item(event.seq, gist(name), gist(block.text, block.kind), snapshot.budget.scaled(event.tokens)))
     return Contents(
         seen={event.seq: event.seq not in shortened for event in shown},
         largest=largest,
-        notes=[(note, len(work_since_notes(scene.lineage, [note]))) for note in scene.notes],
-        archived_tokens=scene.budget.scaled(tokens_of(archived)),
+        notes=[(note, len(work_since_notes(snapshot.lineage, [note]))) for note in snapshot.notes],
+        archived_tokens=snapshot.budget.scaled(tokens_of(archived)),
     )

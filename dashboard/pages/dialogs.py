@@ -13,7 +13,7 @@ from engine.archive.models import Note
 from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
 from engine.operations.undo import undo
 
 TEXT_BOX = {"class": "mono vLargeTextField", "rows": 16}  # styled by the pages, and by the admin
@@ -51,7 +51,7 @@ def edit_note(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(sessions_of(request.user), pk=pk)
     if request.method == "GET":
         name = request.GET.get("name", "notes")
-        text = next((note.text for note in head_scene(session).notes if note.name == name), "")
+        text = next((note.text for note in head_snapshot(session).notes if note.name == name), "")
         return render(request, "pages/note.html", {"form": NoteForm(initial={"name": name, "text": text})})
     form = NoteForm(request.POST)
     if not form.is_valid():

@@ -11,11 +11,11 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
 from dashboard.access import needs_key, sessions_of, widget_token
-from engine.archive import upstreams
+from engine.archive.compression import printable
 from engine.archive.models import Session
-from engine.archive.packing import printable
-from engine.archive.search import search
 from engine.context.budget import Band
+from engine.gateway import upstreams
+from engine.search import search
 
 PAGE_SESSIONS = 25
 HITS = 50

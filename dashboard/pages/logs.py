@@ -10,7 +10,7 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import trigger_client_event
 
 from engine.agents.logs import LogError
-from engine.operations.importing import import_log
+from engine.transfer.importing import import_log
 
 
 @login_required

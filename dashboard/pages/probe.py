@@ -14,11 +14,12 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from dashboard.access import sessions_of
-from engine.archive import counters, incidents, upstreams
+from engine.archive import counters, incidents
+from engine.archive.db import writing
 from engine.archive.models import Incident, Limit
-from engine.archive.rows import writing
 from engine.context.options import Options
 from engine.context.overflow import classify
+from engine.gateway import upstreams
 from engine.operations.probe import probe
 
 INCIDENTS = 20

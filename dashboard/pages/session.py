@@ -10,9 +10,9 @@ from dashboard.access import session_of, sessions_of, widget_token
 from dashboard.pages import chart, meter, transcript
 from dashboard.pages.contents import contents_of
 from dashboard.pages.links import number_in
+from engine.archive.compression import printable
 from engine.archive.models import Event
-from engine.archive.packing import printable
-from engine.archive.search import search
+from engine.search import search
 
 PAGE_WINDOWS = 6
 PAGE_RESCUES = 3

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from dashboard.pages.words import speaker
+from engine.archive.compression import printable
 from engine.archive.models import Event, Session, Window
-from engine.archive.packing import printable
 from engine.context.events import Kind, Role, Tag
 from engine.wire.codec import object_in
 

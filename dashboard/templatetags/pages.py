@@ -8,7 +8,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from dashboard.pages import links, words
-from engine.archive.packing import printable
+from engine.archive.compression import printable
 from engine.operations.receipts import step_line
 
 MARKED_WORDS = 20

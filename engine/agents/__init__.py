@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from engine.agents import claude, codex, dsh, marks, opencode, pi, signs
-from engine.agents.shape import Agent, Caller, Headers, Purpose
+from engine.agents import claude, codex, detect, dsh, labels, opencode, pi
+from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
 from engine.context.anchor import HEADER
 from engine.context.events import Block, Event, Kind, Label, Role, Task
@@ -15,7 +15,7 @@ AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
 
 def _any_caller(headers: Headers, request: Request) -> Caller:
     session = headers.get("x-session-id") or headers.get("x-session-affinity", "")
-    compacts = checkpoints.is_asked(request) or signs.closes_with(request, dsh.COMPACTION, codex.COMPACTION)
+    compacts = checkpoints.is_asked(request) or detect.closes_with(request, dsh.COMPACTION, codex.COMPACTION)
     return Caller(session, headers.get("x-parent-session-id", ""), Purpose.COMPACTION if compacts else Purpose.MAIN)
 
 
@@ -29,7 +29,7 @@ def _any_tasks(path: Sequence[Event]) -> list[Task]:
     return newest(agent.tasks(path) for agent in AGENTS)
 
 
-GENERIC = Agent("", _any_caller, _any_label, _any_tasks, signs.title_in)
+GENERIC = Agent("", _any_caller, _any_label, _any_tasks, detect.title_in)
 
 
 def identify(headers: Headers, request: Request) -> tuple[Agent, Caller]:
@@ -43,13 +43,13 @@ def agent_named(name: str) -> Agent:
 def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
     """Of any block. An anchor in an agent's history is one that it was given for a summary."""
     if block.kind is not Kind.TEXT:
-        return codex.item_label(block) if block.role is Role.SYSTEM else marks.PLAIN
+        return codex.item_label(block) if block.role is Role.SYSTEM else labels.PLAIN
     if block.text.startswith(HEADER):
-        return marks.SUMMARY
+        return labels.SUMMARY
     if block.role is Role.ASSISTANT:
-        return marks.PLAIN
+        return labels.PLAIN
     if not block.text or block.text.isspace():
-        return marks.INJECTED
-    if before and before.topic == marks.PREFACE.topic:
-        return marks.INJECTED
-    return agent.label(block) or (marks.by_phrase(block.text) if block.role is Role.SYSTEM else marks.PLAIN)
+        return labels.INJECTED
+    if before and before.topic == labels.PREFACE.topic:
+        return labels.INJECTED
+    return agent.label(block) or (labels.by_phrase(block.text) if block.role is Role.SYSTEM else labels.PLAIN)

@@ -29,7 +29,7 @@ class Branches:
         self._replied: set[int] = set()
         self._asides: set[int] = set()
         self._bases: dict[int, int] = {}  # by an injected block's key: that of the last event before it that is none
-        self._detours: defaultdict[int, list[int]] = defaultdict(list)  # the other way round
+        self._injected_after: defaultdict[int, list[int]] = defaultdict(list)  # the other way round
 
     def index(self, event: Event) -> None:
         block = event.block
@@ -45,7 +45,7 @@ class Branches:
             self.keyed[event.key] = event
             if event.tag in (Tag.STANDING, Tag.INJECTED):
                 base = self._bases[event.key] = self._base_before(event)
-                self._detours[base].append(event.key)
+                self._injected_after[base].append(event.key)
             if event.tag is Tag.HIDDEN or _is_reply(event):
                 self._replied.add(event.parent)
                 for call in self.segment(event):
@@ -74,7 +74,7 @@ class Branches:
             events = self.segment(begun) + events
         return events
 
-    def leading(self, place: int, *, replying: bool) -> list[Event]:
+    def own_events_after(self, place: int, *, replying: bool) -> list[Event]:
         """What Turnleaf put after a place, and must put there again (law 3): reminders, and rounds with its tools.
         The rounds that led to a reply belong to it, and count only if a changed copy of it takes its place."""
         chain: list[Event] = []
@@ -89,7 +89,7 @@ class Branches:
                 whole = count
         return chain[:whole]
 
-    def twin(self, place: Event | None, meaning: int) -> Event | None:
+    def find_equivalent(self, place: Event | None, fingerprint: int) -> Event | None:
         """The event that says the same at the same point of the conversation, but after other injected blocks (a log
         lacks them) or from before the compaction that kept it."""
         bases = [self._bases.get(place.key, place.key) if place else 0]
@@ -97,7 +97,7 @@ class Branches:
             kept = (w for w in self.windows.values() if w.cut <= w.at and w.trigger is Trigger.COMPACTION)
             cuts = (self.events.get(w.cut) for w in kept if carries(summary.block.text, w))
             bases += [self._base_before(cut) for cut in cuts if cut][::-1]
-        keys = (hashed(key, meaning) for base in bases for key in (base, *self._detours.get(base, ())))
+        keys = (hashed(key, fingerprint) for base in bases for key in (base, *self._injected_after.get(base, ())))
         return next((self.keyed[key] for key in keys if key in self.keyed and key not in self._bases), None)
 
     def _base_before(self, event: Event) -> int:

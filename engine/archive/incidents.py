@@ -8,20 +8,20 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 from django.db.models import Q
 
-from engine.archive import metrics, rows
+from engine.archive import db, metrics
+from engine.archive.compression import printable
 from engine.archive.models import Incident, Session
-from engine.archive.packing import printable
 from engine.context.redaction import redact
 
 log = logging.getLogger(__name__)
-LONGEST_TEXT = 500
+MAX_TEXT_CHARS = 500
 
 unsaved: deque[Incident] = deque(maxlen=100)
 
 
 def fault(doing: str, error: BaseException, session: Session | None = None) -> None:
     metrics.faults.inc()
-    text = printable(redact(f"{doing} failed: {type(error).__name__}: {str(error)[:10_000]}")[0])[:LONGEST_TEXT]
+    text = printable(redact(f"{doing} failed: {type(error).__name__}: {str(error)[:10_000]}")[0])[:MAX_TEXT_CHARS]
     if any(waiting.text == text and waiting.session == session for waiting in list(unsaved)):
         return
     log.error("%s", text, exc_info=error if log.isEnabledFor(logging.DEBUG) else None)
@@ -31,8 +31,8 @@ def fault(doing: str, error: BaseException, session: Session | None = None) -> N
 def flush() -> None:
     while unsaved:
         try:
-            with rows.writing():
-                rows.insert([unsaved[0]])
+            with db.writing():
+                db.insert([unsaved[0]])
         except IntegrityError:
             log.debug("A fault's session was forgotten.")
         unsaved.popleft()

@@ -11,7 +11,7 @@ from django.db import DatabaseError, models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from engine.archive import rows
+from engine.archive import db
 
 PREFIX = "tlk_"
 PATTERN = re.compile(rf"{PREFIX}[0-9a-f]{{48}}")
@@ -38,14 +38,14 @@ def issue(username: str, label: str = "") -> tuple[Key, str]:
     """A new key's row and its text, which nothing can tell again. The user is made if need be."""
     text = PREFIX + secrets.token_hex(24)
     rights = {"is_staff": True, "password": make_password(None)}  # staff can edit their own notes in the admin
-    with rows.writing():
+    with db.writing():
         user = User.objects.get_or_create(username=username, defaults=rights)[0]
         return Key.objects.create(user=user, label=label, hash=_hash(text)), text
 
 
 def revoke(key: Key) -> None:
     """Its user's sign-ins and widget tokens end too, since each is signed with their password field."""
-    with rows.writing():
+    with db.writing():
         if Key.objects.filter(pk=key.pk, revoked=None).update(revoked=timezone.now()):
             User.objects.filter(pk=key.user_id).update(password=make_password(None))
 
@@ -53,7 +53,7 @@ def revoke(key: Key) -> None:
 def holder(text: str) -> int | None:
     """The id of a valid key's user. Raises `DatabaseError` only for a key that was not valid when last known."""
     try:
-        row = rows.first_row(_VALID, _hash(text))
+        row = db.first_row(_VALID, _hash(text))
     except DatabaseError:
         if user_id := _last_known.get(_hash(text)):
             return user_id

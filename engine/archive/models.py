@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from engine.archive.packing import unpack
+from engine.archive.compression import unpack
 
 
 class Prompt(models.Model):
@@ -191,7 +191,7 @@ class Rescue(models.Model):
     session = models.ForeignKey(Session, models.CASCADE, related_name="rescues")
     cause = models.CharField(max_length=20)  # preflight, manual, or the kind of the provider's error
     error = models.TextField(blank=True)  # redacted
-    steps = models.JSONField(default=list)  # `context.ladder.Tried` values; `receipts.step_line` words them
+    steps = models.JSONField(default=list)  # `context.ladder.Attempt` values; `receipts.step_line` words them
     ok = models.BooleanField()
     tokens_before = models.IntegerField()
     tokens_after = models.IntegerField()

@@ -9,20 +9,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents import label_of
-from engine.agents.shape import Agent
+from engine.agents.agent import Agent
 from engine.archive import records
 from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.anchor import HEADER
 from engine.context.commands import RECEIPT_MARKS, command_in
 from engine.context.events import Block, Event, Kind, Label, Role, Tag, Trigger, Window
-from engine.context.identity import hashed, same_content, shared_start, squashed
-from engine.context.passages import Passage
+from engine.context.identity import common_prefix_length, hashed, same_content, squashed
+from engine.context.message import Message
 from engine.context.tokens import count_block
 
 
 class Placed(Struct, frozen=True):
-    passages: Sequence[Passage]
+    messages: Sequence[Message]
     path: list[Event]  # what would go upstream through no window, with the agent's own blocks wherever it sent them
     marks: list[tuple[int, Event | None]]  # before each passage and after the last: the path's length, and the place
 
@@ -36,25 +36,25 @@ class Placed(Struct, frozen=True):
         return self.place.seq if self.place else 0
 
 
-def place(tree: Tree, passages: Sequence[Passage], agent: Agent, uncut: Mapping[str, Block] | None = None) -> Placed:
+def place(tree: Tree, messages: Sequence[Message], agent: Agent, uncut: Mapping[str, Block] | None = None) -> Placed:
     """This neither saves the tree nor moves its head."""
     earlier = tree.placed or Placed([], [], [(0, None)])
-    done = shared_start(passages, earlier.passages)
+    done = common_prefix_length(messages, earlier.messages)
     marks = earlier.marks[: done + 1]
     walk = _Walk(tree, agent, uncut or {}, earlier.path[: marks[-1][0]], marks[-1][1])
-    for i in range(done, len(passages)):
-        if passages[i].is_reply:
-            walk.take_reply(passages[i], is_prefill=i == len(passages) - 1)
+    for i in range(done, len(messages)):
+        if messages[i].is_reply:
+            walk.take_reply(messages[i], is_prefill=i == len(messages) - 1)
         else:
-            walk.take_message(passages[i], (passages[later] for later in range(i + 1, len(passages))))
+            walk.take_message(messages[i], (messages[later] for later in range(i + 1, len(messages))))
         marks.append((len(walk.path), walk.place))
-    tree.placed = Placed(list(passages), walk.path, marks)
+    tree.placed = Placed(list(messages), walk.path, marks)
     return tree.placed
 
 
-def shares_an_event(tree: Tree, passages: Sequence[Passage]) -> bool:
-    known_call = any(tree.reply_with(call) for passage in passages for call in passage.calls)
-    return known_call or hashed(0, passages[0].meanings[0]) in tree.keyed
+def shares_an_event(tree: Tree, messages: Sequence[Message]) -> bool:
+    known_call = any(tree.reply_with(call) for message in messages for call in message.calls)
+    return known_call or hashed(0, messages[0].fingerprints[0]) in tree.keyed
 
 
 class _Walk:
@@ -65,74 +65,74 @@ class _Walk:
         self._passed: set[int] = set()
         self._passed_up_to = 0
 
-    def take_message(self, passage: Passage, later: Iterator[Passage]) -> None:
-        for block, meaning in zip(passage.blocks, passage.meanings, strict=True):
-            key = hashed(self.place.key if self.place else 0, meaning)
-            event = self._known(key, meaning) or self._add_block(block, key, passage.time, later)
+    def take_message(self, message: Message, later: Iterator[Message]) -> None:
+        for block, fingerprint in zip(message.blocks, message.fingerprints, strict=True):
+            key = hashed(self.place.key if self.place else 0, fingerprint)
+            event = self._known(key, fingerprint) or self._add_block(block, key, message.time, later)
             if not same_content(block, event.block):
                 self.tree.add_aside(event.seq, replace(block, name=event.block.name))
             self.path += [*self.tree.segment(event)[:-1], _as_resent(event, block)]
             self.place = event
-        if summaries := [event for event in self.path[-len(passage.blocks) :] if event.tag is Tag.SUMMARY]:
+        if summaries := [event for event in self.path[-len(message.blocks) :] if event.tag is Tag.SUMMARY]:
             self.path += self._unseen_step(summaries[0], later)
 
-    def _unseen_step(self, summary: Event, later: Iterator[Passage]) -> list[Event]:
+    def _unseen_step(self, summary: Event, later: Iterator[Message]) -> list[Event]:
         """Codex compacts between a tool's result and the model's look at it. A window keeps its newest step."""
         window = self._compaction_carried_by(summary.block)
         if window is None or self.tree.events[window.at].block.kind is not Kind.RESULT:
             return []
         step = list(takewhile(lambda event: event.seq >= window.cut, self.tree.ancestry(window.at)))[::-1]
-        keeps_it = any(call.call_id == step[-1].block.call_id for passage in later for call in passage.calls)
+        keeps_it = any(call.call_id == step[-1].block.call_id for message in later for call in message.calls)
         return [] if keeps_it else step
 
-    def take_reply(self, passage: Passage, *, is_prefill: bool) -> None:
-        key = hashed(self.place.key if self.place else 0, passage.meanings[0])
-        known = self._known(key, passage.meanings[0]) or self._taken_up(passage)
-        if not (known or is_prefill or passage.calls):
-            known = self._in_full(passage)
-        self.place = known or self._add_reply(passage, key)
+    def take_reply(self, message: Message, *, is_prefill: bool) -> None:
+        key = hashed(self.place.key if self.place else 0, message.fingerprints[0])
+        known = self._known(key, message.fingerprints[0]) or self._taken_up(message)
+        if not (known or is_prefill or message.calls):
+            known = self._in_full(message)
+        self.place = known or self._add_reply(message, key)
         segment = self.tree.reply_ending_in(self.place)
-        for block in _news(passage.blocks, segment):
+        for block in _news(message.blocks, segment):
             self.tree.add_aside(self.place.seq, block)
         has_rounds = any(event.tag is Tag.HIDDEN for event in segment)
-        self.path += _less_dropped_calls(segment, passage) if has_rounds else _reply_as_resent(segment, passage.blocks)
+        self.path += _less_dropped_calls(segment, message) if has_rounds else _reply_as_resent(segment, message.blocks)
 
-    def _known(self, key: int, meaning: int) -> Event | None:
-        return self.tree.keyed.get(key) or self.tree.twin(self.place, meaning)
+    def _known(self, key: int, fingerprint: int) -> Event | None:
+        return self.tree.keyed.get(key) or self.tree.find_equivalent(self.place, fingerprint)
 
-    def _taken_up(self, passage: Passage) -> Event | None:
+    def _taken_up(self, message: Message) -> Event | None:
         """Where the agent rewrote what came before, a call that the session knows leads back into the tree."""
-        known = next(filter(None, map(self.tree.reply_with, passage.calls)), None)
+        known = next(filter(None, map(self.tree.reply_with, message.calls)), None)
         if known is None:
             return None
         self._passed.update(event.seq for event in islice(self.path, self._passed_up_to, None))
         self._passed_up_to = len(self.path)
         return None if any(event.seq in self._passed for event in self.tree.segment(known)) else known
 
-    def _in_full(self, passage: Passage) -> Event | None:
+    def _in_full(self, message: Message) -> Event | None:
         """A window that opened right after a reply must hold when the agent resends only a part of that reply."""
         for window in self.tree.windows.values():
             if self.place and window.at > self.place.seq and (last := self.tree.events[window.at]).key:
                 reply = self.tree.segment(last)
                 if reply[0].parent == self.place.seq and last.block.role is Role.ASSISTANT:
-                    return None if _news(passage.blocks, reply) else last
+                    return None if _news(message.blocks, reply) else last
         return None
 
     def _parent(self, *, replying: bool) -> int:
         place = self.place.seq if self.place else 0
-        return max((event.seq for event in self.tree.leading(place, replying=replying)), default=place)
+        return max((event.seq for event in self.tree.own_events_after(place, replying=replying)), default=place)
 
-    def _add_reply(self, passage: Passage, key: int) -> Event:
-        label = Label(Tag.COMMAND if _is_receipt(passage) and self._follows_command() else Tag.PLAIN)
+    def _add_reply(self, message: Message, key: int) -> Event:
+        label = Label(Tag.COMMAND if _is_receipt(message) and self._follows_command() else Tag.PLAIN)
         parent = self._parent(replying=True)
-        if self._is_summary(passage):
-            window = self._compaction_carried_by(passage.blocks[-1])
-            label, parent = Label(Tag.SUMMARY), window.at if window else self._open_for_summary(passage.blocks[-1])
-        for block in passage.blocks[:-1]:
-            parent = self.tree.add(parent, block, label, when=passage.time).seq
-        return self.tree.add(parent, passage.blocks[-1], label, key=key, when=passage.time)
+        if self._is_summary(message):
+            window = self._compaction_carried_by(message.blocks[-1])
+            label, parent = Label(Tag.SUMMARY), window.at if window else self._open_for_summary(message.blocks[-1])
+        for block in message.blocks[:-1]:
+            parent = self.tree.add(parent, block, label, when=message.time).seq
+        return self.tree.add(parent, message.blocks[-1], label, key=key, when=message.time)
 
-    def _is_summary(self, reply: Passage) -> bool:
+    def _is_summary(self, reply: Message) -> bool:
         """opencode keeps its summary as the reply to a question of its own, with which the history then starts."""
         unasked = bool(self.path) and all(event.tag is Tag.INJECTED for event in self.path)
         return unasked and bool(self.tree.session.head) and not reply.calls
@@ -141,7 +141,7 @@ class _Walk:
         said = (e for e in reversed(self.path) if e.tag in (Tag.PLAIN, Tag.COMMAND) and e.block.role is not Role.SYSTEM)
         return any(event.tag is Tag.COMMAND for event in islice(said, 1))
 
-    def _add_block(self, block: Block, key: int, when: float, later: Iterator[Passage]) -> Event:
+    def _add_block(self, block: Block, key: int, when: float, later: Iterator[Message]) -> Event:
         tree, parent = self.tree, self._parent(replying=False)
         if block.kind is Kind.RESULT:
             if not block.media_tokens and len((whole := self.uncut.get(block.call_id, block)).text) > len(block.text):
@@ -181,13 +181,13 @@ class _Walk:
         return window.at
 
 
-def _is_receipt(reply: Passage) -> bool:
+def _is_receipt(reply: Message) -> bool:
     return reply.blocks[-1].text.startswith(RECEIPT_MARKS)
 
 
-def _answered_by_model(later: Iterator[Passage]) -> bool:
+def _answered_by_model(later: Iterator[Message]) -> bool:
     """A command that went to a model, as before the session came to Turnleaf, is an ordinary request."""
-    reply = next((passage for passage in later if passage.is_reply), None)
+    reply = next((message for message in later if message.is_reply), None)
     return reply is not None and not _is_receipt(reply)
 
 
@@ -195,7 +195,7 @@ def _as_resent(event: Event, block: Block) -> Event:
     """The agent's version goes upstream, in the archived one's place."""
     if block.text == event.block.text and block.media == event.block.media:
         return replace(event, block=block)
-    return replace(event, block=block, tokens=count_block(block), seal=0)
+    return replace(event, block=block, tokens=count_block(block), prefix_hash=0)
 
 
 def _reply_as_resent(segment: list[Event], blocks: Sequence[Block]) -> list[Event]:
@@ -208,7 +208,7 @@ def _reply_as_resent(segment: list[Event], blocks: Sequence[Block]) -> list[Even
     return [*(event for event in segment if event.is_ours), *dropped, *resent]
 
 
-def _less_dropped_calls(segment: list[Event], resent: Passage) -> list[Event]:
+def _less_dropped_calls(segment: list[Event], resent: Message) -> list[Event]:
     """An agent may leave out a call that it did not run, and then no result follows (law 4)."""
     kept = {call.call_id for call in resent.calls}
     return [e for e in segment if e.is_ours or e.block.kind is not Kind.CALL or e.block.call_id in kept]

@@ -1,7 +1,7 @@
 """System prompts and tool lists, stored once for each user."""
 
 from engine.archive import models
-from engine.archive.packing import pack, pack_bytes
+from engine.archive.compression import pack, pack_bytes
 from engine.wire.prompt import Prompt
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import cast
 
 from engine.archive import models
-from engine.archive.packing import checksum, pack, pack_bytes, printable, unpack, unpack_bytes
+from engine.archive.compression import checksum, pack, pack_bytes, printable, unpack, unpack_bytes
 from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
 
 _PLACE = ("seq", "parent", "tokens", "time", "tag", "topic", "window", "key", "seal")
@@ -32,7 +32,7 @@ def event_row(session: models.Session, event: Event) -> models.Event:
         media_tokens=block.media_tokens,
         time=event.time,
         key=event.key,
-        seal=event.seal,
+        seal=event.prefix_hash,
         checksum=checksum(body, extra, media),
         body=body,
         extra=extra,

@@ -7,19 +7,19 @@ from itertools import islice
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
 
-from engine.archive import rows, trees
+from engine.archive import db, trees
+from engine.archive.compression import printable
 from engine.archive.models import Session
-from engine.archive.packing import printable
 from engine.archive.tree import Tree
 from engine.context import events
-from engine.context.identity import call_meaning, has_random_id, hashed
-from engine.context.passages import Passage
+from engine.context.identity import call_fingerprint, has_random_id, hashed
+from engine.context.message import Message
 
 OWNER = "owner"
-LONGEST_NAME = 255
-LONGEST_MODEL = 200
-LONGEST_TITLE = 120
-RECENT_PASSAGES = 200  # a head that a request continues is no further back than this
+MAX_NAME_CHARS = 255
+MAX_MODEL_CHARS = 200
+MAX_TITLE_CHARS = 120
+RECENT_MESSAGES = 200  # a head that a request continues is no further back than this
 
 
 def owner() -> User:
@@ -34,7 +34,7 @@ def named(user_id: int, name: str) -> Tree:
     if tree := trees.cached(user_id, name):
         return tree
     if not (session := Session.objects.filter(user_id=user_id, name=name).first()):
-        with rows.writing():
+        with db.writing():
             session = Session.objects.get_or_create(user_id=user_id, name=name)[0]
     return trees.tree_of(session)
 
@@ -42,15 +42,15 @@ def named(user_id: int, name: str) -> Tree:
 def stored_name(name: str) -> str:
     """An id as its column can hold it. Overlong ids stay distinct."""
     name = printable(name)
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 17]}~{hashed(name):x}"
+    return name if len(name) <= MAX_NAME_CHARS else f"{name[: MAX_NAME_CHARS - 17]}~{hashed(name):x}"
 
 
 def stored_model(model: str) -> str:
-    return printable(model)[:LONGEST_MODEL]
+    return printable(model)[:MAX_MODEL_CHARS]
 
 
 def title_from(text: str) -> str:
-    return printable(text.lstrip()[:LONGEST_TITLE].partition("\n")[0].rstrip())
+    return printable(text.lstrip()[:MAX_TITLE_CHARS].partition("\n")[0].rstrip())
 
 
 def first_request_title(path: Iterable[events.Event]) -> str:
@@ -59,30 +59,30 @@ def first_request_title(path: Iterable[events.Event]) -> str:
     return title_from(next(filter(str.strip, asked), ""))
 
 
-def continued(user_id: int, passages: Sequence[Passage]) -> Tree | None:
+def continued(user_id: int, messages: Sequence[Message]) -> Tree | None:
     """The session whose head a history without an id continues. An opening message alone proves nothing."""
-    session = with_head_in(user_id, passages)
+    session = with_head_in(user_id, messages)
     return trees.tree_of(session) if session else None
 
 
-def with_head_in(user_id: int, passages: Sequence[Passage]) -> Session | None:
-    first_reply = next((i for i, passage in enumerate(passages) if passage.is_reply), len(passages))
-    recent = passages[max(first_reply, len(passages) - RECENT_PASSAGES) :]
+def with_head_in(user_id: int, messages: Sequence[Message]) -> Session | None:
+    first_reply = next((i for i, message in enumerate(messages) if message.is_reply), len(messages))
+    recent = messages[max(first_reply, len(messages) - RECENT_MESSAGES) :]
     sessions = Session.objects.filter(user_id=user_id).order_by("id")
-    depth = {passage.key: i for i, passage in enumerate(recent)}
+    depth = {message.key: i for i, message in enumerate(recent)}
     heads = sessions.filter(head_key__in=depth)
     session = max(heads, key=lambda session: depth[session.head_key], default=None)
-    if session is None and (call := newest_call(passages)):
+    if session is None and (call := newest_call(messages)):
         session = sessions.filter(head_call=call).first()
     return session
 
 
 def unnamed(user_id: int) -> Tree:
-    with rows.writing():
+    with db.writing():
         return trees.tree_of(Session.objects.create(user_id=user_id, name=str(uuid.uuid4()), anonymous=True))
 
 
-def newest_call(passages: Sequence[Passage]) -> int:
+def newest_call(messages: Sequence[Message]) -> int:
     """What finds a session's head even after the agent has rewritten the history before it."""
-    calls = (call for passage in islice(reversed(passages), RECENT_PASSAGES) for call in passage.calls[-1:])
-    return next((call_meaning(call) for call in calls if has_random_id(call)), 0)
+    calls = (call for message in islice(reversed(messages), RECENT_MESSAGES) for call in message.calls[-1:])
+    return next((call_fingerprint(call) for call in calls if has_random_id(call)), 0)

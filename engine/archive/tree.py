@@ -9,9 +9,9 @@ from django.db import DatabaseError
 from django.db.models import Model
 from django.utils import timezone
 
-from engine.archive import models, records, rows
+from engine.archive import db, models, records
 from engine.archive.branches import Branches
-from engine.archive.packing import printable
+from engine.archive.compression import printable
 from engine.archive.signals import session_changed
 from engine.context.events import Block, Event, Label, Tag
 from engine.context.tokens import count_block
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from engine.archive.placement import Placed
 
 T = TypeVar("T")
-MOST_CONFLICTS = 20
+MAX_CONFLICTS = 20
 PLAIN = Label()
 
 
@@ -56,16 +56,16 @@ class Tree(Branches):
     def unsaved_events(self) -> int:
         return sum(isinstance(row, models.Event) for row in self._rows)
 
-    def change(self, work: Callable[["Tree"], T]) -> T:
+    def transact(self, work: Callable[["Tree"], T]) -> T:
         """Do some work on the tree as it now stands, alone, and again if another server saves first."""
-        with self.lock, rows.turn_at(self.session.pk):
-            for _ in range(MOST_CONFLICTS):
+        with self.lock, db.session_lock(self.session.pk):
+            for _ in range(MAX_CONFLICTS):
                 self.refresh()
                 try:
                     return work(self)
                 except ConflictError:
                     self.clear()
-        raise ConflictError(f"Other servers wrote to this session first, {MOST_CONFLICTS} times in a row.")
+        raise ConflictError(f"Other servers wrote to this session first, {MAX_CONFLICTS} times in a row.")
 
     def refresh(self) -> None:
         """Read what other processes wrote. Raises `Session.DoesNotExist` if the session was forgotten."""
@@ -79,17 +79,17 @@ class Tree(Branches):
             self.index(event)
         self.windows |= {row.number: records.window_of(row) for row in session.windows.order_by("number")}
         self.notes = [records.note_of(row) for row in session.notes.order_by("id")]
-        self._stored = rows.values_of(session)
+        self._stored = db.values_of(session)
 
     def _is_current(self) -> bool:
         try:
-            version = rows.first_row("SELECT version FROM engine_session WHERE id = %s", self.session.pk)
+            version = db.first_row("SELECT version FROM engine_session WHERE id = %s", self.session.pk)
         except DatabaseError:  # the last known state is the best there is (law 7), and saving it checks again
             return True
         return version == (self._stored["version"],)
 
     def add(
-        self, parent: int, block: Block, label: Label = PLAIN, *, key: int = 0, seal: int = 0, when: float = 0
+        self, parent: int, block: Block, label: Label = PLAIN, *, key: int = 0, prefix_hash: int = 0, when: float = 0
     ) -> Event:
         event = Event(
             seq=self.session.last_seq + 1,
@@ -101,7 +101,7 @@ class Tree(Branches):
             topic=label.topic,
             window=self.session.window_no,
             key=key,
-            seal=seal,
+            prefix_hash=prefix_hash,
         )
         self.adopt(event)
         return event
@@ -129,14 +129,14 @@ class Tree(Branches):
             self.notes.append(records.note_of(row))
         self._rows.append(row)
 
-    def also(self, write: Callable[[], object]) -> None:
+    def on_save(self, write: Callable[[], object]) -> None:
         """A write to be made in the same transaction."""
         self._writes.append(write)
 
     def save(self, *, touch: bool = True) -> None:
         """If the database fails, all stays in memory for the next try."""
         session = self.session
-        if not self.unsaved and rows.values_of(session) == self._stored:
+        if not self.unsaved and db.values_of(session) == self._stored:
             return
         if touch:
             session.updated = timezone.now()
@@ -147,7 +147,7 @@ class Tree(Branches):
         except BaseException:
             session.version = version
             raise
-        self._stored, self._rows, self._writes = rows.values_of(session), [], []
+        self._stored, self._rows, self._writes = db.values_of(session), [], []
         session_changed.send_robust(Tree, session=session)
 
     def save_with(self, window: models.Window, *writes: Callable[[], object]) -> None:
@@ -164,10 +164,10 @@ class Tree(Branches):
         tables: dict[type[Model], list[Model]] = {}
         for row in self._rows:
             tables.setdefault(type(row), []).append(row)
-        with rows.writing():
-            if not rows.update(self.session, self._stored, version):
+        with db.writing():
+            if not db.update(self.session, self._stored, version):
                 raise ConflictError
             for table in tables.values():
-                rows.insert(table)
+                db.insert(table)
             for write in self._writes:
                 write()

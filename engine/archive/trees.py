@@ -17,7 +17,7 @@ from engine.archive.tree import Tree
 
 T = TypeVar("T")
 FIRST_BYTES = 8 << 20
-MOST_BYTES = 96 << 20  # for those that returned
+MAX_BYTES = 96 << 20  # for those that returned
 EMPTY_BYTES = 32 << 10  # what a tree counts for besides its events
 IDLE_SECONDS = 1800
 
@@ -46,9 +46,9 @@ def tree_of(session: Session) -> Tree:
         return tree
 
 
-def change(session: Session, work: Callable[[Tree], T]) -> T:
+def transact(session: Session, work: Callable[[Tree], T]) -> T:
     try:
-        return tree_of(session).change(work)
+        return tree_of(session).transact(work)
     finally:
         prune()
 
@@ -78,7 +78,7 @@ def unsaved() -> list[Tree]:
 def prune() -> None:
     """Keep the most recently used that there is room for. The last to get in may be any size."""
     with _lock:
-        room, now, kept = {False: FIRST_BYTES, True: MOST_BYTES}, time.monotonic(), set()
+        room, now, kept = {False: FIRST_BYTES, True: MAX_BYTES}, time.monotonic(), set()
         for tree in sorted(_trees.values(), key=lambda tree: tree.used, reverse=True):
             if tree.unsaved or (room[tree.returned] > 0 and now - tree.used < IDLE_SECONDS):
                 room[tree.returned] -= tree.size + EMPTY_BYTES

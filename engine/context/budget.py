@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from engine.context.options import Options
 
-SMALLEST_SCALE, LARGEST_SCALE = 0.5, 4.0
+MIN_SCALE, MAX_SCALE = 0.5, 4.0
 TEMPLATE_TOKENS = 200  # a provider's fixed overhead, which must not sway the scale of a short request
 
 
@@ -90,9 +90,9 @@ def used_tokens(own: int, scale: float, reported: int, reported_own: int) -> int
 
 
 def scale_of(reported: int, own: int) -> float:
-    return min(LARGEST_SCALE, max(SMALLEST_SCALE, (reported + TEMPLATE_TOKENS) / (own + TEMPLATE_TOKENS)))
+    return min(MAX_SCALE, max(MIN_SCALE, (reported + TEMPLATE_TOKENS) / (own + TEMPLATE_TOKENS)))
 
 
 def was_truncated(reported: int, own: int, scale: float) -> bool:
     """Whether a provider counted far less than it was sent. Ollama cuts a prompt without a word."""
-    return own > 2000 and reported < own * max(SMALLEST_SCALE, min(scale, 1.0) * 0.6)
+    return own > 2000 and reported < own * max(MIN_SCALE, min(scale, 1.0) * 0.6)

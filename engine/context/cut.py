@@ -16,7 +16,7 @@ CROWDING_RATIO = 0.1  # a first request larger than this share of the window is 
 CUES_RATIO = 0.25  # likewise for the cues that followed the newest request
 
 
-class Scene(Struct, frozen=True):
+class Snapshot(Struct, frozen=True):
     """A place in a session, with all that a plan needs to know. Sizes are in Turnleaf's own tokens."""
 
     path: Sequence[Event]  # what the agent sends, with what Turnleaf puts back
@@ -67,35 +67,35 @@ class Plan(Struct, frozen=True):
         return self.events > 0 and self.tokens > self.anchor_tokens
 
 
-def plan_rollover(scene: Scene, trigger: Trigger) -> Plan:
+def plan_rollover(snapshot: Snapshot, trigger: Trigger) -> Plan:
     """A person asks for a clean page. The gateway and the model keep the recent steps, being in mid-work."""
-    budget, options = scene.budget, scene.budget.options.rollover
+    budget, options = snapshot.budget, snapshot.budget.options.rollover
     if trigger not in (Trigger.MANUAL, Trigger.COMPACTION):
-        plan = plan_cut(scene, trigger, budget.share(options.retain_ratio))
+        plan = plan_cut(snapshot, trigger, budget.share(options.retain_ratio))
         if plan.size < budget.share(options.threshold_ratio):  # or large orders would leave no room for new work
             return plan
-    return plan_cut(scene, trigger, 0)
+    return plan_cut(snapshot, trigger, 0)
 
 
-def plan_cut(scene: Scene, trigger: Trigger, tail_tokens: int) -> Plan:
+def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
     """A window whose tail is the newest step, and as many more whole steps as fit in `tail_tokens`."""
-    if not scene.path:
-        return Plan(scene.window, scene.prompt_tokens)
-    start = _cut_index(scene, tail_tokens)
-    tail = {event.seq for event in scene.path[start:]}
-    first, newest = (tuple(e.seq for e in request if e.seq not in tail) for request in _requests_to_keep(scene))
-    cut, kept = scene.path[start].seq, {*first, *newest}
+    if not snapshot.path:
+        return Plan(snapshot.window, snapshot.prompt_tokens)
+    start = _cut_index(snapshot, tail_tokens)
+    tail = {event.seq for event in snapshot.path[start:]}
+    first, newest = (tuple(e.seq for e in request if e.seq not in tail) for request in _requests_to_keep(snapshot))
+    cut, kept = snapshot.path[start].seq, {*first, *newest}
     anchor = write_anchor(
         Handover(
-            number=scene.next_number,
-            path=scene.lineage,
+            number=snapshot.next_number,
+            path=snapshot.lineage,
             cut=cut,
             kept=kept,
-            notes=scene.notes,
-            tasks=scene.tasks,
-            max_chars=scene.budget.anchor_chars,
-            history_tool=scene.history_tool,
-            notes_tool=scene.notes_tool,
+            notes=snapshot.notes,
+            tasks=snapshot.tasks,
+            max_chars=snapshot.budget.anchor_chars,
+            history_tool=snapshot.history_tool,
+            notes_tool=snapshot.notes_tool,
         )
     )
     staying = tail | kept
@@ -104,15 +104,15 @@ def plan_cut(scene: Scene, trigger: Trigger, tail_tokens: int) -> Plan:
         first=first,
         newest=newest,
         anchor=anchor.text,
-        pointers=tuple(seq for seq in scene.window.pointers if seq in staying),
-        excerpts=tuple(pair for pair in scene.window.excerpts if pair[0] in staying),
+        pointers=tuple(seq for seq in snapshot.window.pointers if seq in staying),
+        excerpts=tuple(pair for pair in snapshot.window.excerpts if pair[0] in staying),
     )
-    window = scene.successor(shape, trigger)
-    after = scene.visible(window)
+    window = snapshot.successor(shape, trigger)
+    after = snapshot.visible(window)
     staying |= {0, *(event.seq for event in after)}
-    left_out = [event for event in scene.visible(scene.window) if event.seq not in staying]
+    left_out = [event for event in snapshot.visible(snapshot.window) if event.seq not in staying]
     added = tokens_of(event for event in after if not event.seq)  # the anchor, and the first request's mark
-    return Plan(window, scene.prompt_tokens + tokens_of(after), left_out, added, anchor.redactions)
+    return Plan(window, snapshot.prompt_tokens + tokens_of(after), left_out, added, anchor.redactions)
 
 
 def tokens_of(events: Iterable[Event]) -> int:
@@ -136,27 +136,27 @@ def newest_request(turns: Sequence[list[Event]]) -> list[Event]:
     return worded + turns[-1] if turns and turns[-1] is not worded else worded
 
 
-def _cut_index(scene: Scene, tail_tokens: int) -> int:
-    live = view.tail_start(scene.path, scene.window)
-    starts = [i for i in view.step_starts(scene.path) if i >= live] or [live]
-    summary = max((i for i, event in enumerate(scene.path) if event.tag is Tag.SUMMARY), default=-1)
+def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
+    live = view.tail_start(snapshot.path, snapshot.window)
+    starts = [i for i in view.step_starts(snapshot.path) if i >= live] or [live]
+    summary = max((i for i, event in enumerate(snapshot.path) if event.tag is Tag.SUMMARY), default=-1)
     starts = [i for i in starts if i > summary] or starts  # the new anchor takes the place of the agent's summary
-    before = [0, *accumulate(event.tokens for event in scene.path)]
+    before = [0, *accumulate(event.tokens for event in snapshot.path)]
     return next((i for i in starts if before[-1] - before[i] <= tail_tokens), starts[-1])
 
 
-def _requests_to_keep(scene: Scene) -> tuple[list[Event], list[Event]]:
-    turns = requests_of(scene.lineage) or [[]]
+def _requests_to_keep(snapshot: Snapshot) -> tuple[list[Event], list[Event]]:
+    turns = requests_of(snapshot.lineage) or [[]]
     first, newest = turns[0], newest_request(turns)
-    roomy = tokens_of(first) <= scene.budget.share(CROWDING_RATIO)
-    pinned = first[:1] != newest[:1] and roomy and scene.budget.options.rescue.pin_first_user_message
-    return first if pinned else [], newest + _cues(scene)
+    roomy = tokens_of(first) <= snapshot.budget.share(CROWDING_RATIO)
+    pinned = first[:1] != newest[:1] and roomy and snapshot.budget.options.rescue.pin_first_user_message
+    return first if pinned else [], newest + _cues(snapshot)
 
 
-def _cues(scene: Scene) -> list[Event]:
+def _cues(snapshot: Snapshot) -> list[Event]:
     """What the agent has set the model to do since the user last spoke: the newest of each kind, as far as they fit."""
-    since = takewhile(lambda event: not event.is_request, reversed(scene.lineage))
-    topics, room, cues = set(Cue), scene.budget.share(CUES_RATIO), []
+    since = takewhile(lambda event: not event.is_request, reversed(snapshot.lineage))
+    topics, room, cues = set(Cue), snapshot.budget.share(CUES_RATIO), []
     for event in since:
         if event.tag is Tag.INJECTED and event.topic in topics:
             topics -= {event.topic}

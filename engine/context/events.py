@@ -72,12 +72,12 @@ class Block(Struct, frozen=True, gc=False):
 
     # How the block arrived in the present request. These are not archived.
     cache_mark: bytes = b""
-    message: Raw | None = None
+    raw: Raw | None = None  # the message that it was part of
     siblings: int = 0  # blocks in that message, so that an untouched one can go upstream byte for byte
 
     def detached(self) -> "Block":
         """As the archive keeps it: without the request that brought it."""
-        return replace(self, cache_mark=b"", message=None, siblings=0)
+        return replace(self, cache_mark=b"", raw=None, siblings=0)
 
 
 class Event(Struct, frozen=True, gc=False):
@@ -92,7 +92,7 @@ class Event(Struct, frozen=True, gc=False):
     topic: str = ""  # which standing instruction, cue or reminder this is
     window: int = 1  # the window that was live when it was archived
     key: int = 0  # its identity as the agent resends it. Of a reply's events only the last has one
-    seal: int = 0  # of a thought: the hash of the prompt that the model had before it
+    prefix_hash: int = 0  # of a thought: the hash of the prompt that the model had before it
 
     @property
     def is_request(self) -> bool:

@@ -23,20 +23,20 @@ def hashed(*parts: str | bytes | int) -> int:
     return state.intdigest() >> 1 or 1
 
 
-def meaning(block: Block) -> int:
+def fingerprint(block: Block) -> int:
     """Of a block outside a reply. A tool result is known by its call, whatever it says."""
     if block.kind is Kind.RESULT:
         return hashed(block.kind, block.call_id)
     return hashed(block.role, block.kind, block.text, block.media)
 
 
-def reply_meaning(blocks: Sequence[Block]) -> int:
+def reply_fingerprint(blocks: Sequence[Block]) -> int:
     """Of a whole reply. Agents trim, join and split its texts, and resend its thoughts or not, as they like."""
     said = "".join(squashed(block.text) for block in blocks if block.kind is Kind.TEXT)
-    return hashed(said, *(call_meaning(block) for block in blocks if block.kind is Kind.CALL))
+    return hashed(said, *(call_fingerprint(block) for block in blocks if block.kind is Kind.CALL))
 
 
-def call_meaning(call: Block) -> int:
+def call_fingerprint(call: Block) -> int:
     return hashed(*call_signature(call))
 
 
@@ -67,6 +67,6 @@ def squashed(text: str) -> str:
     return "".join(text.split())
 
 
-def shared_start(one: Sequence[T], other: Sequence[T], differ: Callable[[T, T], object] = is_not) -> int:
+def common_prefix_length(one: Sequence[T], other: Sequence[T], differ: Callable[[T, T], object] = is_not) -> int:
     """How many leading items are alike: by default, the very same objects. It runs at C speed."""
     return next(compress(count(), map(differ, one, other)), min(len(one), len(other)))

@@ -1,1 +1,1 @@
-"""One step, from the agent's request to its reply."""
+"""The HTTP side of `/to/`: access, the upstream call, the relay, and the server's start and stop."""

@@ -11,7 +11,7 @@ from django.http.request import split_domain_port, validate_host
 
 from engine.archive import keys
 from engine.archive.sessions import owner
-from engine.gateway.exchange import Exchange, RefusedError, Scope
+from engine.gateway.exchange import Exchange, GatewayError, Scope
 from engine.gateway.threads import work
 
 KEY_HEADER = "x-turnleaf-key"
@@ -29,10 +29,10 @@ def refuse_strangers(exchange: Exchange) -> None:
     """A web page must not reach the gateway, by its own origin or by a name that it has pointed at this machine."""
     host, origin = exchange.headers.get("host", ""), exchange.headers.get("origin")
     if not validate_host(name := split_domain_port(host)[0], settings.ALLOWED_HOSTS):
-        raise RefusedError(403, f"The host {name!r} is foreign. Add it to server.allowed_hosts in config.toml.")
+        raise GatewayError(403, f"The host {name!r} is foreign. Add it to server.allowed_hosts in config.toml.")
     foreign = origin is not None and urlsplit(origin).netloc.lower() != host.lower()
     if foreign or exchange.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
-        raise RefusedError(403, "The gateway takes no requests from other web pages. Call it from the agent's server.")
+        raise GatewayError(403, "The gateway takes no requests from other web pages. Call it from the agent's server.")
 
 
 def is_local(peer: str, headers: Mapping[str, str]) -> bool:
@@ -47,17 +47,17 @@ async def user_of(exchange: Exchange) -> int:
     local = is_local(exchange.scope["client"][0], exchange.headers)
     given = _take_from_path(exchange.scope) | _take_from_headers(exchange)
     if len(given) > 1:
-        raise RefusedError(400, "The request holds several Turnleaf keys. Send one.")
+        raise GatewayError(400, "The request holds several Turnleaf keys. Send one.")
     if not given:
         if local:
             return owner_id()
-        raise RefusedError(401, f"This Turnleaf needs a key, which its owner issues in the admin. {WHERE}")
+        raise GatewayError(401, f"This Turnleaf needs a key, which its owner issues in the admin. {WHERE}")
     try:
         user_id = await work(keys.holder, given.pop())
     except DatabaseError:
-        raise RefusedError(503, "Turnleaf cannot check the key, since its database is away. Try again.") from None
+        raise GatewayError(503, "Turnleaf cannot check the key, since its database is away. Try again.") from None
     if user_id is None:
-        raise RefusedError(401, "The Turnleaf key is unknown or revoked. Ask the server's owner for a new one.")
+        raise GatewayError(401, "The Turnleaf key is unknown or revoked. Ask the server's owner for a new one.")
     return user_id
 
 
@@ -72,7 +72,7 @@ def _take_from_path(scope: Scope) -> set[str]:
     if given:
         scope["raw_path"] = f"/to/{rest}".encode("latin-1")
     if keys.PATTERN.search(unquote(scope["raw_path"] + b"?" + scope["query_string"])):
-        raise RefusedError(400, f"The Turnleaf key is in the wrong part of the URL. {WHERE}")
+        raise GatewayError(400, f"The Turnleaf key is in the wrong part of the URL. {WHERE}")
     return given
 
 

@@ -9,17 +9,18 @@ from django.conf import settings
 from yarl import URL
 
 from engine.agents.dsh import fields
-from engine.archive import metrics, upstreams
-from engine.gateway import access, intake
-from engine.gateway.exchange import EVENT_STREAM, Exchange, HungUpError, Receive, RefusedError, Scope, Send, unpacked
-from engine.gateway.incoming import Answer, Passing
+from engine.archive import metrics
+from engine.gateway import access, upstreams
+from engine.gateway.client import Destination, headers_up
+from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, HungUpError, Receive, Scope, Send, unpacked
 from engine.gateway.relay import REASONING_INCLUDED, Relay, pass_through
-from engine.gateway.step import Step
 from engine.gateway.threads import work
-from engine.gateway.upstream import Target, headers_up
+from engine.step import dispatch
+from engine.step.incoming import LocalReply, Passthrough
+from engine.step.step import Step
 from engine.wire import chat, checkpoints, messages, protocol_at
+from engine.wire.protocol import Protocol
 from engine.wire.request import BadBodyError, Request
-from engine.wire.shape import Protocol
 
 COUNTING = ("/count_tokens", "/input_tokens")
 
@@ -36,7 +37,7 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
         await _serve(exchange)
     except HungUpError:
         pass
-    except RefusedError as refusal:
+    except GatewayError as refusal:
         if not exchange.started:  # or else the server breaks the connection, which is the truth
             protocol = protocol_at(scope["path"]) or (messages if "anthropic-version" in exchange.headers else chat)
             await exchange.respond_json(refusal.status, protocol.error(refusal.status, str(refusal)))
@@ -45,35 +46,35 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
 async def _serve(exchange: Exchange) -> None:
     access.refuse_strangers(exchange)
     user_id = await access.user_of(exchange)
-    name, url = await _destination(exchange.scope)
+    name, url = await _resolve(exchange.scope)
     body, method, headers = await exchange.read(), exchange.scope["method"], exchange.scope["headers"]
     counting = url.path.endswith(COUNTING)
     protocol = protocol_at(url.path.rpartition("/")[0] if counting else url.path) if method == "POST" else None
     if protocol is None:
-        target = Target(name, method, url, headers_up(headers))
-        await _while_connected(exchange, pass_through(exchange, target, Passing(body)))
+        destination = Destination(name, method, url, headers_up(headers))
+        await _while_connected(exchange, pass_through(exchange, destination, Passthrough(body)))
         return
     request, outcome = await work(_take, exchange, user_id, name, url, protocol, body, counting=counting)
-    target = Target(name, method, url, headers_up(headers, b"content-encoding"))
+    destination = Destination(name, method, url, headers_up(headers, b"content-encoding"))
     match outcome:
-        case Answer():
+        case LocalReply():
             await _answer(exchange, request, outcome)
-        case Passing():
-            await _while_connected(exchange, pass_through(exchange, target, outcome))
+        case Passthrough():
+            await _while_connected(exchange, pass_through(exchange, destination, outcome))
         case Step():
-            await _while_connected(exchange, Relay(exchange, target, outcome).run())
+            await _while_connected(exchange, Relay(exchange, destination, outcome).run())
 
 
-async def _destination(scope: Scope) -> tuple[str, URL]:
+async def _resolve(scope: Scope) -> tuple[str, URL]:
     name, slash, rest = scope["raw_path"].decode("latin-1").removeprefix("/to/").partition("/")
     if name not in _bases:
         known = await work(upstreams.known)
         _bases.update({upstream: str(URL(url)).rstrip("/") for upstream, url in known.items()})
     if name not in _bases:
         advice = f"Add it with `--upstream {name}=URL`, or use {', '.join(settings.OPTIONS.upstreams)}."
-        raise RefusedError(404, f"No upstream {name!r}. {advice}")
+        raise GatewayError(404, f"No upstream {name!r}. {advice}")
     if ".." in unquote(rest).replace("\\", "/").split("/"):
-        raise RefusedError(400, "The path leads out of the upstream's base URL. Take the `..` out of it.")
+        raise GatewayError(400, "The path leads out of the upstream's base URL. Take the `..` out of it.")
     query = scope["query_string"].decode("latin-1")
     return name, URL(f"{_bases[name]}{slash}{rest}{'?' if query else ''}{query}", encoded=True)
 
@@ -81,17 +82,17 @@ async def _destination(scope: Scope) -> tuple[str, URL]:
 @metrics.intake.time()
 def _take(
     exchange: Exchange, user_id: int, upstream: str, url: URL, protocol: Protocol, body: bytes, *, counting: bool
-) -> tuple[Request, Step | Answer | Passing]:
+) -> tuple[Request, Step | LocalReply | Passthrough]:
     try:
         request = Request(protocol, unpacked(body, exchange.headers.get("content-encoding", "").lower()))
     except BadBodyError as bad:
-        raise RefusedError(400, str(bad)) from None
+        raise GatewayError(400, str(bad)) from None
     request.withheld = fields.not_for(url.host, request)
     checkpoints.unseal(request)
-    return request, intake.take(user_id, upstream, exchange.headers, request, counting=counting)
+    return request, dispatch.take(user_id, upstream, exchange.headers, request, counting=counting)
 
 
-async def _answer(exchange: Exchange, request: Request, answer: Answer) -> None:
+async def _answer(exchange: Exchange, request: Request, answer: LocalReply) -> None:
     reply = request.protocol.answer(answer.text, request.model, answer.usage)
     if checkpoints.is_asked(request):
         reply = checkpoints.sealed(reply)

@@ -16,12 +16,12 @@ Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 HeaderList = Iterable[tuple[bytes, bytes]]
 
-MOST_BYTES = 256 << 20
+MAX_BYTES = 256 << 20
 JSON = [(b"content-type", b"application/json")]
 EVENT_STREAM = [(b"content-type", b"text/event-stream"), (b"cache-control", b"no-cache")]
 
 
-class RefusedError(Exception):
+class GatewayError(Exception):
     """Turnleaf's own refusal, which the agent gets in its protocol's shape."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -83,17 +83,17 @@ def unpacked(body: bytes, encoding: str) -> bytes:
     """Codex compresses its requests."""
     try:
         if encoding == "zstd":
-            body = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(MOST_BYTES + 1)
+            body = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(MAX_BYTES + 1)
         elif encoding == "gzip":
-            body = GzipFile(fileobj=io.BytesIO(body)).read(MOST_BYTES + 1)
+            body = GzipFile(fileobj=io.BytesIO(body)).read(MAX_BYTES + 1)
         elif encoding not in ("", "identity"):
-            raise RefusedError(400, f"The body's encoding is {encoding!r}. Send it plain, or as gzip or zstd.")
+            raise GatewayError(400, f"The body's encoding is {encoding!r}. Send it plain, or as gzip or zstd.")
     except (OSError, EOFError, zlib.error, zstandard.ZstdError) as broken:
-        raise RefusedError(400, f"The body is not valid {encoding} ({broken}). Send it again, or plain.") from None
+        raise GatewayError(400, f"The body is not valid {encoding} ({broken}). Send it again, or plain.") from None
     _hold_to_limit(len(body))
     return body
 
 
 def _hold_to_limit(size: int) -> None:
-    if size > MOST_BYTES:
-        raise RefusedError(413, f"The request is larger than {MOST_BYTES >> 20} MiB. Compact the agent's own history.")
+    if size > MAX_BYTES:
+        raise GatewayError(413, f"The request is larger than {MAX_BYTES >> 20} MiB. Compact the agent's own history.")

@@ -7,15 +7,15 @@ import aiohttp
 
 from engine.archive import incidents
 from engine.context.events import Kind
-from engine.gateway.exchange import EVENT_STREAM, Exchange, RefusedError
-from engine.gateway.incoming import Passing
-from engine.gateway.recovery import Refused, Remedy, silent_overflow
-from engine.gateway.step import Step
+from engine.gateway.client import FAILURES, Destination, headers_down
+from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError
 from engine.gateway.threads import work
-from engine.gateway.upstream import FAILURES, Target, headers_down
+from engine.step.incoming import Passthrough
+from engine.step.recovery import Remedy, UpstreamError, silent_overflow
+from engine.step.step import Step
 from engine.wire.codec import KEEP_ALIVE, MAX_FRAME_BYTES, FrameSplitter, Json, TooLongError, dumps, object_in
 from engine.wire.prompt import prompt_of
-from engine.wire.shape import Reply
+from engine.wire.protocol import Reply
 from engine.wire.splice import NOT_UNDERSTOOD
 
 KEEP_ALIVE_SECONDS = 10
@@ -25,20 +25,20 @@ WATCHED_BYTES = 1 << 20
 REASONING_INCLUDED = (b"x-reasoning-included", b"true")
 
 
-async def pass_through(exchange: Exchange, target: Target, passing: Passing) -> None:
+async def pass_through(exchange: Exchange, destination: Destination, passthrough: Passthrough) -> None:
     seen = bytearray()
     try:
-        async with target.send(passing.body) as response:
+        async with destination.send(passthrough.body) as response:
             await exchange.start(response.status, headers_down(response))
             async for chunk in response.content.iter_any():
                 await exchange.write(chunk)
-                if passing.afterwards and len(seen) < WATCHED_BYTES:
+                if passthrough.afterwards and len(seen) < WATCHED_BYTES:
                     seen += chunk
     except FAILURES as error:
-        raise target.unreachable(error) from None
-    if passing.afterwards:
+        raise destination.unreachable(error) from None
+    if passthrough.afterwards:
         try:
-            await work(passing.afterwards, response.status, bytes(seen))
+            await work(passthrough.afterwards, response.status, bytes(seen))
         except Exception as error:
             incidents.fault("Reading a reply", error)
     await exchange.end()
@@ -47,8 +47,8 @@ async def pass_through(exchange: Exchange, target: Target, passing: Passing) -> 
 class Relay:
     """Each method that returns a bool says whether to call the upstream again."""
 
-    def __init__(self, exchange: Exchange, target: Target, step: Step) -> None:
-        self.exchange, self.target, self.step = exchange, target, step
+    def __init__(self, exchange: Exchange, destination: Destination, step: Step) -> None:
+        self.exchange, self.destination, self.step = exchange, destination, step
         self.request = step.cursor.incoming.request
         self.protocol, self.prompt = self.request.protocol, prompt_of(self.request).fields
         self.splice = self.protocol.splice((), self.prompt)
@@ -62,8 +62,8 @@ class Relay:
             while await self._call():
                 pass
         except (*FAILURES, TooLongError) as error:
-            await self._fail(self.target.unreachable(error))
-        except RefusedError as refusal:
+            await self._fail(self.destination.unreachable(error))
+        except GatewayError as refusal:
             await self._fail(refusal)
         finally:
             if not self.step.cursor.tree.unsaved:
@@ -75,7 +75,7 @@ class Relay:
     async def _call(self) -> bool:
         self.splice.ours = self.step.cursor.outfit.tools
         self.splice.begin()
-        async with self.target.send(self.step.body) as response:
+        async with self.destination.send(self.step.body) as response:
             self.headers = headers_down(response)
             if self.protocol.NAME == "responses" and "x-reasoning-included" not in response.headers:
                 self.headers.append(REASONING_INCLUDED)
@@ -99,7 +99,7 @@ class Relay:
             self._break_off()
             if splice.spoke:
                 return await self._last(splice.error.raw)
-            return await self._refused(Refused(splice.error.data.decode(errors="replace")), 200, splice.error.raw)
+            return await self._refused(UpstreamError(splice.error.data.decode(errors="replace")), 200, splice.error.raw)
         if reply is None or not splice.finished:  # the agent sees for itself that it did not end
             self._break_off()
             return await self._last(splice.closing)
@@ -121,7 +121,7 @@ class Relay:
         body = object_in(raw) or {}
         reply = self._reply(body) if status == 200 and not body.get("error") else None
         if reply is None or self.exchange.started:
-            return await self._refused(Refused(raw.decode(errors="replace"), status), status, raw)
+            return await self._refused(UpstreamError(raw.decode(errors="replace"), status), status, raw)
         if await self._recovered_in_silence(reply):
             return True
         self.rounds.append(body)
@@ -133,7 +133,7 @@ class Relay:
         await self.exchange.respond(200, self.headers, raw)
         return False
 
-    async def _refused(self, refused: Refused, status: int, raw: bytes) -> bool:
+    async def _refused(self, refused: UpstreamError, status: int, raw: bytes) -> bool:
         """Unless it can be remedied, the agent gets the provider's own error."""
         remedy, cursor = await self._recover(refused), self.step.cursor
         if remedy is Remedy.HAND_OVER:
@@ -153,7 +153,7 @@ class Relay:
         refused = silent_overflow(self.step.cursor, reply)
         return refused is not None and await self._recover(refused) in (Remedy.CHANGED, Remedy.AS_IT_IS)
 
-    async def _recover(self, refused: Refused) -> Remedy:
+    async def _recover(self, refused: UpstreamError) -> Remedy:
         try:
             return await work(self.step.recover, refused)
         except Exception as error:
@@ -167,7 +167,7 @@ class Relay:
             incidents.fault("Archiving a reply", error, self.step.cursor.tree.session)
             calls = {block.name for block in reply.blocks if block.kind is Kind.CALL}
             if calls and calls <= set(self.splice.ours):  # the model waits for results, so this is no answer
-                raise RefusedError(500, "Turnleaf could not run its own tools. Send the request again.") from None
+                raise GatewayError(500, "Turnleaf could not run its own tools. Send the request again.") from None
             return False
 
     def _save(self) -> None:
@@ -200,7 +200,7 @@ class Relay:
         await self.exchange.end(self.splice.emit(data))
         return False
 
-    async def _fail(self, refusal: RefusedError) -> None:
+    async def _fail(self, refusal: GatewayError) -> None:
         with suppress(Exception):
             await work(self.step.save)
         await self._error(refusal.status, self.protocol.error(refusal.status, str(refusal)))

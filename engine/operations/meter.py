@@ -2,7 +2,7 @@
 
 from engine.archive.models import Session
 from engine.context.budget import Budget, Usage, scale_of, used_tokens, was_truncated
-from engine.context.cut import Scene, tokens_of
+from engine.context.cut import Snapshot, tokens_of
 from engine.context.events import Kind, Window
 
 
@@ -22,13 +22,13 @@ def read(session: Session, budget: Budget) -> None:
     session.band = budget.band(session.used_tokens).value
 
 
-def measure(session: Session, scene: Scene, window: Window) -> None:
+def measure(session: Session, snapshot: Snapshot, window: Window) -> None:
     """Set the meter for a window, without a request."""
-    shown = scene.visible(window)
+    shown = snapshot.visible(window)
     enter(session, window)
     session.result_tokens = tokens_of(event for event in shown if event.block.kind is Kind.RESULT)
     session.message_tokens = tokens_of(shown) - session.result_tokens
-    read(session, scene.budget)
+    read(session, snapshot.budget)
 
 
 def calibrate(session: Session, usage: Usage, sent: int) -> None:

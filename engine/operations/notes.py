@@ -12,4 +12,4 @@ def write_note(session: Session, name: str, text: str) -> None:
         tree.add_note(name, text.replace("\r\n", "\n"), tree.session.head, by_model=False)
         tree.save(touch=False)
 
-    trees.change(session, write)
+    trees.transact(session, write)

@@ -8,8 +8,8 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from engine.context.anchor import work_since_notes
 from engine.context.budget import Source
-from engine.context.cut import Plan, Scene
-from engine.context.ladder import Rung, Tried, Why
+from engine.context.cut import Plan, Snapshot
+from engine.context.ladder import Attempt, Reason, Rung
 
 RUNGS = {
     Rung.RESEND: gettext_lazy("Send it again as it is"),
@@ -20,16 +20,16 @@ RUNGS = {
     Rung.FOLD: gettext_lazy("T3 Fold the oldest range into a digest"),
     Rung.EXCERPT: gettext_lazy("T4 Cut huge texts to head and tail"),
 }
-WHYS = {
-    Why.TAKEN: gettext_lazy("taken"),
-    Why.HANDED: gettext_lazy("handed to the agent's own compaction"),
-    Why.NOTHING: gettext_lazy("nothing to work on"),
-    Why.NOT_ENOUGH: gettext_lazy("not enough"),
-    Why.TOO_LITTLE: gettext_lazy("would fold less than min_fold_tokens"),
-    Why.OFF: gettext_lazy("not allowed by the settings"),
-    Why.LANE_CLOSED: gettext_lazy("the agent's compaction was refused, so that lane is closed until restart"),
-    Why.NO_SMALLER: gettext_lazy("the agent was asked, and its request has not shrunk"),
-    Why.ASSUMED: gettext_lazy("not on an assumed window"),
+REASONS = {
+    Reason.TAKEN: gettext_lazy("taken"),
+    Reason.HANDED: gettext_lazy("handed to the agent's own compaction"),
+    Reason.NOTHING: gettext_lazy("nothing to work on"),
+    Reason.NOT_ENOUGH: gettext_lazy("not enough"),
+    Reason.TOO_LITTLE: gettext_lazy("would fold less than min_fold_tokens"),
+    Reason.OFF: gettext_lazy("not allowed by the settings"),
+    Reason.LANE_CLOSED: gettext_lazy("the agent's compaction was refused, so that lane is closed until restart"),
+    Reason.NO_SMALLER: gettext_lazy("the agent was asked, and its request has not shrunk"),
+    Reason.ASSUMED: gettext_lazy("not on an assumed window"),
 }
 SOURCES = {
     Source.CONFIGURED: gettext_lazy("set in config.toml"),
@@ -53,25 +53,30 @@ def failure(*lines: str) -> str:
     return "❌ " + "\n".join(filter(None, lines))
 
 
-def opened(scene: Scene, plan: Plan, *, preview: bool) -> str:
+def opened(snapshot: Snapshot, plan: Plan, *, preview: bool) -> str:
     first = (
         _("Window #%(new)d would open · would archive #%(old)d (%(events)s, %(tokens)s tokens)")
         if preview
         else _("Window #%(new)d opened · archived #%(old)d (%(events)s, %(tokens)s tokens)")
     )
-    tokens = about(scene.budget.scaled(plan.tokens))
-    figures = {"new": plan.window.number, "old": scene.window.number, "events": events(plan.events), "tokens": tokens}
-    return success(first % figures, budget_left(scene, plan.size), _notes_warning(scene))
+    tokens = about(snapshot.budget.scaled(plan.tokens))
+    figures = {
+        "new": plan.window.number,
+        "old": snapshot.window.number,
+        "events": events(plan.events),
+        "tokens": tokens,
+    }
+    return success(first % figures, budget_left(snapshot, plan.size), _notes_warning(snapshot))
 
 
-def too_little(scene: Scene, plan: Plan) -> str:
+def too_little(snapshot: Snapshot, plan: Plan) -> str:
     return _(
         "Too little to archive: a new window would leave out %(events)s (%(tokens)d tokens), "
         "and its anchor would add %(anchor)d."
     ) % {
         "events": events(plan.events),
-        "tokens": scene.budget.scaled(plan.tokens),
-        "anchor": scene.budget.scaled(plan.anchor_tokens),
+        "tokens": snapshot.budget.scaled(plan.tokens),
+        "anchor": snapshot.budget.scaled(plan.anchor_tokens),
     }
 
 
@@ -79,22 +84,22 @@ def events(count: int) -> str:
     return ngettext("%d event", "%d events", count) % count
 
 
-def budget_left(scene: Scene, size: int) -> str:
-    budget = scene.budget
+def budget_left(snapshot: Snapshot, size: int) -> str:
+    budget = snapshot.budget
     left = about(max(0, budget.window - budget.scaled(size)))
     return _("Budget left: %(left)s of %(window)s tokens.") % {"left": left, "window": f"{budget.window:,}"}
 
 
-def step_line(step: Tried | Mapping[str, object]) -> str:
+def step_line(step: Attempt | Mapping[str, object]) -> str:
     """One step of a rescue, fresh or as its row stores it."""
-    tried = msgspec.convert(step, Tried)
+    tried = msgspec.convert(step, Attempt)
     size = _(" (%s tokens)") % about(tried.tokens) if tried.tokens else ""
-    return f"{RUNGS[tried.rung]}: {WHYS[tried.why]}{size}"
+    return f"{RUNGS[tried.rung]}: {REASONS[tried.why]}{size}"
 
 
-def _notes_warning(scene: Scene) -> str:
-    if not scene.notes:
+def _notes_warning(snapshot: Snapshot) -> str:
+    if not snapshot.notes:
         return _("⚠️ The model wrote no notes, so it carries on from the anchor's digest.")
-    if later := work_since_notes(scene.lineage, scene.notes):
+    if later := work_since_notes(snapshot.lineage, snapshot.notes):
         return _("⚠️ The notes are stale: %s came after them.") % events(len(later))
     return ""

@@ -6,34 +6,36 @@ from django.utils.translation import gettext as _
 from engine.archive import trees
 from engine.archive.models import Incident, Session
 from engine.archive.tree import Tree
-from engine.context.cut import Plan, Scene, plan_rollover
+from engine.context.cut import Plan, Snapshot, plan_rollover
 from engine.context.events import Trigger
 from engine.operations import receipts
 from engine.operations.outcome import Outcome, or_unwritable
-from engine.operations.scene import scene_at_head
+from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
 
 
 @or_unwritable
 def roll_over(session: Session, *, preview: bool = False) -> Outcome:
-    return trees.change(session, lambda tree: roll_over_at(tree, scene_at_head(tree), Trigger.MANUAL, preview=preview))
+    return trees.transact(
+        session, lambda tree: roll_over_at(tree, snapshot_at_head(tree), Trigger.MANUAL, preview=preview)
+    )
 
 
-def roll_over_at(tree: Tree, scene: Scene, trigger: Trigger, *, preview: bool = False) -> Outcome:
-    return apply(tree, scene, plan_rollover(scene, trigger), preview=preview)
+def roll_over_at(tree: Tree, snapshot: Snapshot, trigger: Trigger, *, preview: bool = False) -> Outcome:
+    return apply(tree, snapshot, plan_rollover(snapshot, trigger), preview=preview)
 
 
-def apply(tree: Tree, scene: Scene, plan: Plan, *, preview: bool = False) -> Outcome:
+def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) -> Outcome:
     bar = barred(tree.session)
     if bar or not plan.gains:
-        reason = bar or receipts.too_little(scene, plan)
+        reason = bar or receipts.too_little(snapshot, plan)
         if not preview:
             _note_refusal(tree, reason)
         headline = _("No new window") if bar else _("No new window · too little to archive")
-        return Outcome(False, receipts.failure(headline, reason), scene.window.number)
-    receipt = receipts.opened(scene, plan, preview=preview)
+        return Outcome(False, receipts.failure(headline, reason), snapshot.window.number)
+    receipt = receipts.opened(snapshot, plan, preview=preview)
     if not preview:
-        open_window(tree, scene, plan, receipt)
+        open_window(tree, snapshot, plan, receipt)
     return Outcome(True, receipt, plan.window.number, plan.window.anchor)
 
 
@@ -49,6 +51,6 @@ def barred(session: Session) -> str:
 def _note_refusal(tree: Tree, reason: str) -> None:
     """A session has one row, for its newest refusal: a pending `new_context` may be refused at every step."""
     refusals = tree.session.incidents.filter(kind=Incident.Kind.REFUSAL)
-    tree.also(refusals.delete)
-    tree.also(lambda: refusals.create(session=tree.session, kind=Incident.Kind.REFUSAL, text=reason))
+    tree.on_save(refusals.delete)
+    tree.on_save(lambda: refusals.create(session=tree.session, kind=Incident.Kind.REFUSAL, text=reason))
     tree.save(touch=False)

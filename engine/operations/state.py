@@ -12,9 +12,9 @@ from engine.context.cut import plan_rollover
 from engine.context.events import Trigger
 from engine.operations import receipts
 from engine.operations.rollover import barred
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
 
-MOST_TOKENS_PER_CHAR = 2
+MAX_TOKENS_PER_CHAR = 2
 
 
 class State(Struct, frozen=True):
@@ -28,7 +28,7 @@ class State(Struct, frozen=True):
 
 
 def state_of(session: Session) -> State:
-    ceiling = Budget(session.window_tokens, Source.ASSUMED, settings.OPTIONS).anchor_chars * MOST_TOKENS_PER_CHAR
+    ceiling = Budget(session.window_tokens, Source.ASSUMED, settings.OPTIONS).anchor_chars * MAX_TOKENS_PER_CHAR
     reason = barred(session)
     if not reason and session.spare_tokens <= ceiling:  # above it, no anchor could outweigh what is left out
         reason = _refusal(session, session.version, get_language())
@@ -46,6 +46,6 @@ def state_of(session: Session) -> State:
 @lru_cache(maxsize=1024)
 def _refusal(session: Session, version: int, language: str) -> str:
     """The version and the language only key the cache."""
-    scene = head_scene(session)
-    plan = plan_rollover(scene, Trigger.MANUAL)
-    return "" if plan.gains else receipts.too_little(scene, plan)
+    snapshot = head_snapshot(session)
+    plan = plan_rollover(snapshot, Trigger.MANUAL)
+    return "" if plan.gains else receipts.too_little(snapshot, plan)

@@ -11,18 +11,18 @@ from engine.context.cut import Plan
 from engine.context.events import Trigger
 from engine.operations import receipts
 from engine.operations.outcome import Outcome, or_unwritable
-from engine.operations.scene import scene_at_head
+from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
 
 
 @or_unwritable
 def undo(session: Session, *, preview: bool = False) -> Outcome:
-    return trees.change(session, lambda tree: _undo(tree, preview=preview))
+    return trees.transact(session, lambda tree: _undo(tree, preview=preview))
 
 
 def _undo(tree: Tree, *, preview: bool) -> Outcome:
-    scene = scene_at_head(tree)
-    live, budget = scene.window, scene.budget
+    snapshot = snapshot_at_head(tree)
+    live, budget = snapshot.window, snapshot.budget
 
     def refused(reason: str) -> Outcome:
         return Outcome(False, receipts.failure(_("Nothing undone"), reason), live.number)
@@ -33,8 +33,8 @@ def _undo(tree: Tree, *, preview: bool) -> Outcome:
         return refused(_("The agent compacted its own history, and does not send the earlier part any more."))
     # An undo of an undo goes further back, and never past a compaction.
     previous = 0 if before.trigger is Trigger.COMPACTION else before.previous
-    window = replace(scene.successor(before, Trigger.UNDO), previous=previous)
-    size = scene.size(window)
+    window = replace(snapshot.successor(before, Trigger.UNDO), previous=previous)
+    size = snapshot.size(window)
     if budget.band(budget.scaled(size)) is Band.FORCED:
         reason = _("Window #%(old)d would hold %(size)d tokens now, and a rollover is forced at %(forced)d.")
         return refused(reason % {"old": before.number, "size": budget.scaled(size), "forced": budget.forced})
@@ -43,7 +43,9 @@ def _undo(tree: Tree, *, preview: bool) -> Outcome:
         if preview
         else _("Window #%(new)d opened with all that #%(old)d held")
     )
-    receipt = receipts.success(first % {"new": window.number, "old": before.number}, receipts.budget_left(scene, size))
+    receipt = receipts.success(
+        first % {"new": window.number, "old": before.number}, receipts.budget_left(snapshot, size)
+    )
     if not preview:
-        open_window(tree, scene, Plan(window, size), receipt)
+        open_window(tree, snapshot, Plan(window, size), receipt)
     return Outcome(True, receipt, window.number, window.anchor)

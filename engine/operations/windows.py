@@ -4,29 +4,29 @@ import logging
 from functools import partial
 
 from engine.archive import counters, metrics, records
-from engine.archive.packing import printable
+from engine.archive.compression import printable
 from engine.archive.tree import Tree
-from engine.context.cut import Plan, Scene
+from engine.context.cut import Plan, Snapshot
 from engine.context.events import Trigger
 from engine.operations import meter
 
 log = logging.getLogger(__name__)
 
 
-def open_window(tree: Tree, scene: Scene, plan: Plan, receipt: str) -> None:
+def open_window(tree: Tree, snapshot: Snapshot, plan: Plan, receipt: str) -> None:
     """In one transaction, so that a crash leaves the window either open or not."""
     session, window = tree.session, plan.window
     row = records.window_row(session, window)
     row.receipt, row.redactions = printable(receipt), dict(plan.redactions)
-    row.archived_events, row.archived_tokens = plan.events, scene.budget.scaled(plan.tokens)
-    row.tokens_before, row.tokens_after = session.used_tokens, scene.budget.scaled(plan.size)
+    row.archived_events, row.archived_tokens = plan.events, snapshot.budget.scaled(plan.tokens)
+    row.tokens_before, row.tokens_after = session.used_tokens, snapshot.budget.scaled(plan.size)
     totals = {f"redaction:{kind}": count for kind, count in plan.redactions.items()}
     totals["rollovers"] = int(window.trigger is not Trigger.UNDO)
-    meter.measure(session, scene, window)
+    meter.measure(session, snapshot, window)
     try:
         tree.save_with(row, partial(counters.add, totals))
     except BaseException:
-        meter.measure(session, scene, scene.window)
+        meter.measure(session, snapshot, snapshot.window)
         raise
     metrics.windows.labels(window.trigger).inc()
     redacted = ", ".join(f"{count} {kind}" for kind, count in plan.redactions.items()) or "nothing"

@@ -1,7 +1,7 @@
 """The protocols: requests to blocks and back, streams in and out. No Django and no I/O."""
 
 from engine.wire import chat, messages, responses
-from engine.wire.shape import Protocol
+from engine.wire.protocol import Protocol
 
 PROTOCOLS: tuple[Protocol, ...] = (chat, messages, responses)
 

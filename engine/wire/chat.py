@@ -10,7 +10,7 @@ from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.shape import Reply, ToolSpec
+from engine.wire.protocol import Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "chat"
@@ -95,7 +95,7 @@ def tools_in(prompt: Json) -> list[Json]:
     return [tool.get("function") or tool.get("custom") or tool for tool in prompt.get("tools", [])]
 
 
-def equip(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
+def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
     functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
     *lead, last = prompt[HISTORY] or [{"role": "system", "content": ""}]  # many templates take one system message
     content = last.get("content") or ""

@@ -9,7 +9,7 @@ from engine.wire.codec import Json, dumps
 from engine.wire.render import binds_thinking
 from engine.wire.request import Request, raw_fields
 
-LEAST_THINKING_BUDGET = 1024
+MIN_THINKING_BUDGET = 1024
 
 
 def output_limited(request: Request, tokens: int) -> Json:
@@ -17,7 +17,7 @@ def output_limited(request: Request, tokens: int) -> Json:
     changes: Json = {name: tokens for name in request.protocol.OUTPUT_LIMITS if request.get(name)}
     thinking = request.get("thinking")
     if isinstance(thinking, dict) and isinstance(budget := thinking.get("budget_tokens"), int) and budget >= tokens:
-        changes["thinking"] = thinking | {"budget_tokens": max(LEAST_THINKING_BUDGET, tokens // 2)}
+        changes["thinking"] = thinking | {"budget_tokens": max(MIN_THINKING_BUDGET, tokens // 2)}
     return raw_fields(changes)
 
 

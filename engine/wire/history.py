@@ -8,31 +8,31 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from engine.context.events import Block, Kind, Role
-from engine.context.identity import shared_start
-from engine.context.passages import Passage, extend, still_whole
+from engine.context.identity import common_prefix_length
+from engine.context.message import Message, extend, still_whole
 from engine.wire.chat import ROLES
-from engine.wire.shape import Protocol
+from engine.wire.protocol import Protocol
 
 
 class History(Struct, frozen=True, weakref=True):
     protocol: Protocol
-    messages: list[Raw]
-    passages: list[Passage]
+    raw_messages: list[Raw]
+    messages: list[Message]
     ends: list[int]  # how many messages there are up to the end of each passage
 
 
-def read_history(protocol: Protocol, messages: Sequence[Raw], earlier: History | None = None) -> History:
+def read_history(protocol: Protocol, raw_messages: Sequence[Raw], earlier: History | None = None) -> History:
     if earlier is None or earlier.protocol is not protocol:
         earlier = History(protocol, [], [], [])
-    whole = still_whole(earlier.passages, earlier.ends, shared_start(messages, earlier.messages, ne))
-    passages, ends = earlier.passages[:whole], earlier.ends[:whole]
+    whole = still_whole(earlier.messages, earlier.ends, common_prefix_length(raw_messages, earlier.raw_messages, ne))
+    messages, ends = earlier.messages[:whole], earlier.ends[:whole]
     done = ends[-1] if ends else 0
-    fresh = [message.copy() for message in messages[done:]]  # or each would keep its request's whole body alive
-    extend(passages, ends, ((_blocks(protocol, raw), 0) for raw in fresh))
-    return History(protocol, earlier.messages[:done] + fresh, passages, ends)
+    fresh = [message.copy() for message in raw_messages[done:]]  # or each would keep its request's whole body alive
+    extend(messages, ends, ((_blocks(protocol, raw), 0) for raw in fresh))
+    return History(protocol, earlier.raw_messages[:done] + fresh, messages, ends)
 
 
 def _blocks(protocol: Protocol, raw: Raw) -> list[Block]:
     message = json.loads(bytes(raw))
     blocks = protocol.read(message) or [Block(ROLES.get(message["role"], Role.USER), Kind.TEXT, "")]
-    return [replace(block, message=raw, siblings=len(blocks)) for block in blocks]
+    return [replace(block, raw=raw, siblings=len(blocks)) for block in blocks]

@@ -10,7 +10,7 @@ from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.shape import Reply, ToolSpec
+from engine.wire.protocol import Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "messages"
@@ -107,7 +107,7 @@ def tools_in(prompt: Json) -> list[Json]:
     return list(prompt.get("tools", []))
 
 
-def equip(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
+def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
     system = prompt.get("system") or []
     ours = [{"name": tool.name, "description": tool.description, "input_schema": tool.parameters} for tool in tools]
     briefed = f"{system}\n\n{briefing}" if isinstance(system, str) else [*system, {"type": "text", "text": briefing}]

@@ -10,8 +10,8 @@ from engine.context.identity import hashed
 from engine.context.tokens import count
 from engine.wire.codec import Json, dumps, dumps_text
 from engine.wire.parts import unmarked
+from engine.wire.protocol import Protocol
 from engine.wire.request import Request
-from engine.wire.shape import Protocol
 
 BILLING_LINE = "x-anthropic-billing-header"  # Claude Code sends it as a system block; the model never reads it
 

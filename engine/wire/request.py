@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw
 
 from engine.wire.codec import Json, dumps
-from engine.wire.shape import Protocol
+from engine.wire.protocol import Protocol
 
 _split = msgspec.json.Decoder(dict[str, list[Raw] | dict[str, Raw] | str | int | float | bool | None]).decode
 _MARK = secrets.token_hex(16).encode()

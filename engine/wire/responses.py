@@ -11,7 +11,7 @@ from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.wire import chat, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.shape import Reply, ToolSpec
+from engine.wire.protocol import Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "responses"
@@ -68,7 +68,7 @@ def _phased(message: Json) -> str | list[Json]:
 def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
     first = blocks[0]
     rest = parts.restored(NAME, first)
-    if first.message is None:
+    if first.raw is None:
         rest.pop("id", None)  # an id obliges the provider to find the item, and its neighbours, in its own store
     match first.kind:
         case Kind.THOUGHT:
@@ -114,7 +114,7 @@ def tools_in(prompt: Json) -> list[Json]:
     return [inner for tool in tools for inner in tool.get("tools", [tool])]  # a namespace holds more
 
 
-def equip(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
+def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
     ours = [
         {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": False}
         for t in tools

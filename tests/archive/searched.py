@@ -2,10 +2,10 @@
 
 import json
 
+from engine.archive.compression import pack
 from engine.archive.models import Event, Session
-from engine.archive.packing import pack
-from engine.archive.search import search
 from engine.archive.sessions import owner
+from engine.search import search
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 UNUSED = {"failed": False, "media_tokens": 0, "key": 0, "seal": 0, "checksum": 0, "extra": b"", "media": b""}

@@ -4,7 +4,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.archive.search import search
+from engine.search import search
 from tests.archive.searched import NOON, Searched
 
 LOG = "".join(f"step {n}: compiled and linked\n" for n in range(4000))

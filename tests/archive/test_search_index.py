@@ -1,9 +1,9 @@
 import pytest
 
+from engine.archive.compression import pack
 from engine.archive.index import IndexMark, IndexSegment, IndexShard
 from engine.archive.models import Event
-from engine.archive.packing import pack
-from engine.archive.search import catch_up, forget, indexing, problems, store, sweep
+from engine.search import catch_up, forget, indexing, problems, store, sweep
 from tests.archive.searched import Searched
 
 pytestmark = pytest.mark.django_db

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from engine.context.budget import Budget, Source
-from engine.context.cut import Scene
+from engine.context.cut import Snapshot
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.options import Options
 from engine.context.tokens import count_block
@@ -83,15 +83,15 @@ moves = st.one_of(
 stretches = st.lists(st.lists(moves, min_size=1, max_size=12), min_size=1, max_size=4)
 
 
-def scene_of(path, size=8000, window=None, *, prompt=300, scale=1.0, **options):
+def snapshot_of(path, size=8000, window=None, *, prompt=300, scale=1.0, **options):
     window = window or Window()
     budget = Budget(size, Source.CONFIGURED, Options.model_validate(options), scale)
-    return Scene(list(path), list(path), {e.seq: e for e in path}, window, window.number + 1, budget, prompt)
+    return Snapshot(list(path), list(path), {e.seq: e for e in path}, window, window.number + 1, budget, prompt)
 
 
-def through(scene, plan):
-    """The scene once a plan has been applied."""
-    return replace(scene, window=plan.window, next_number=plan.window.number + 1)
+def through(snapshot, plan):
+    """The snapshot once a plan has been applied."""
+    return replace(snapshot, window=plan.window, next_number=plan.window.number + 1)
 
 
 def assert_whole_steps(shown, path):

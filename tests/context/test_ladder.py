@@ -7,69 +7,69 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.context.events import Kind, Tag
-from engine.context.ladder import Aim, Why, descend, without_old_images
-from tests.context.histories import Path, assert_whole_steps, lost_orders, scene_of, stretches, through
+from engine.context.ladder import Reason, Target, descend, without_old_images
+from tests.context.histories import Path, assert_whole_steps, lost_orders, snapshot_of, stretches, through
 
-AIM = Aim(target=6000, fit=7200)
+TARGET = Target(tokens=6000, fit=7200)
 TALK = Path().request().steps(60, 100).request()  # nothing in it is large
 
 
-def steps_of(descent):
-    return [f"{step.rung} {step.why}" for step in descent.tried]
+def steps_of(result):
+    return [f"{step.rung} {step.why}" for step in result.tried]
 
 
 @settings(max_examples=300)
 @given(stretches, st.sampled_from([4000, 8000, 32_000]), st.sampled_from(["auto", "fold"]), st.booleans())
 def test_any_history_ends_up_valid_and_small_enough_or_honestly_refused(stretches, size, mode, trim):
-    path, window, aim = Path().standing().request(), None, Aim(int(size * 0.75), int(size * 0.9))
+    path, window, target = Path().standing().request(), None, Target(int(size * 0.75), int(size * 0.9))
     for stretch in stretches:
         for move in stretch:
             move(path)
-        scene = scene_of(path, size, window, rescue={"mode": mode, "trim_oversized_messages": trim})
-        if scene.size(scene.window) <= aim.fit:
+        snapshot = snapshot_of(path, size, window, rescue={"mode": mode, "trim_oversized_messages": trim})
+        if snapshot.size(snapshot.window) <= target.fit:
             continue
-        descent = descend(scene, aim)
-        taken = [step for step in descent.tried if step.why is Why.TAKEN]
-        if descent.plan is None:
-            assert not taken and len(descent.tried) == 4
-            assert not trim or sum(event.block.media_tokens for event in path) > aim.fit / 2
+        result = descend(snapshot, target)
+        taken = [step for step in result.tried if step.why is Reason.TAKEN]
+        if result.plan is None:
+            assert not taken and len(result.tried) == 4
+            assert not trim or sum(event.block.media_tokens for event in path) > target.fit / 2
             continue
-        window = descent.plan.window
-        shown = scene.visible(window)
-        assert [step.tokens for step in taken] == [scene.size(window)]
-        assert scene.size(window) <= (aim.target if len(descent.tried) < 4 else aim.fit)
+        window = result.plan.window
+        shown = snapshot.visible(window)
+        assert [step.tokens for step in taken] == [snapshot.size(window)]
+        assert snapshot.size(window) <= (target.tokens if len(result.tried) < 4 else target.fit)
         assert_whole_steps(shown, path)
         assert all(json.loads(event.block.text) for event in shown if event.block.kind is Kind.CALL)
         for lost in lost_orders(shown, path):
             assert lost.tag is not Tag.STANDING and any(f"at seq {lost.seq}." in e.block.text for e in shown)
             request = [event for event in path if event.is_request and event.seq in {e.seq for e in shown}]
-            assert sum(event.tokens for event in request) > aim.fit / 3
+            assert sum(event.tokens for event in request) > target.fit / 3
 
 
 def test_old_outputs_go_first_and_no_more_than_needed():
-    descent = descend(scene_of(Path().request().steps(9, 1000)), AIM)
-    assert steps_of(descent) == ["T1 taken"]
-    assert descent.plan.window.pointers == (3, 5, 7, 9) and not descent.plan.window.anchor
+    result = descend(snapshot_of(Path().request().steps(9, 1000)), TARGET)
+    assert steps_of(result) == ["T1 taken"]
+    assert result.plan.window.pointers == (3, 5, 7, 9) and not result.plan.window.anchor
 
 
 @pytest.mark.parametrize(
     ("options", "lane", "steps"),
     [
-        ({}, Why.OFF, ["T2 taken"]),
-        ({"rescue": {"mode": "fold"}}, Why.HANDED, ["T2 off", "T3 taken"]),
-        ({"rollover": {"enabled": False}}, Why.HANDED, ["T2 handed"]),
-        ({"rollover": {"enabled": False}}, Why.LANE_CLOSED, ["T2 lane-closed", "T3 taken"]),
-        ({"rollover": {"enabled": False}, "rescue": {"zero_model_only": True}}, Why.HANDED, ["T2 off", "T3 taken"]),
+        ({}, Reason.OFF, ["T2 taken"]),
+        ({"rescue": {"mode": "fold"}}, Reason.HANDED, ["T2 off", "T3 taken"]),
+        ({"rollover": {"enabled": False}}, Reason.HANDED, ["T2 handed"]),
+        ({"rollover": {"enabled": False}}, Reason.LANE_CLOSED, ["T2 lane-closed", "T3 taken"]),
+        ({"rollover": {"enabled": False}, "rescue": {"zero_model_only": True}}, Reason.HANDED, ["T2 off", "T3 taken"]),
         (
             {"rollover": {"enabled": False}, "rescue": {"allow_model_compaction": False}},
-            Why.HANDED,
+            Reason.HANDED,
             ["T2 off", "T3 taken"],
         ),
     ],
 )
 def test_the_settings_decide_who_holds_the_slot(options, lane, steps):
-    descent = descend(scene_of(TALK, **options), Aim(6000, 7200, agent_lane=lane))
-    assert steps_of(descent) == ["T1 nothing", *steps]
+    result = descend(snapshot_of(TALK, **options), Target(6000, 7200, agent_lane=lane))
+    assert steps_of(result) == ["T1 nothing", *steps]
 
 
 @pytest.mark.parametrize(
@@ -84,50 +84,50 @@ def test_the_settings_decide_who_holds_the_slot(options, lane, steps):
     ],
 )
 def test_a_fold_keeps_the_tail_that_the_settings_ask_for(rescue, least, most):
-    scene = scene_of(Path().request().steps(700, 150), 100_000, rescue=rescue | {"mode": "fold"})
-    cut = descend(scene, Aim(75_000, 90_000)).plan.window.cut
-    assert least < sum(event.tokens for event in scene.path if event.seq >= cut) <= most
+    snapshot = snapshot_of(Path().request().steps(700, 150), 100_000, rescue=rescue | {"mode": "fold"})
+    cut = descend(snapshot, Target(75_000, 90_000)).plan.window.cut
+    assert least < sum(event.tokens for event in snapshot.path if event.seq >= cut) <= most
 
 
 def test_a_fold_below_min_fold_tokens_is_not_made():
-    scene = scene_of(Path().request().steps(10, 150).step(120_000), 100_000, rescue={"mode": "fold"})
-    descent = descend(scene, Aim(75_000, 90_000))
-    assert steps_of(descent)[2:] == ["T3 too-little", "T4 taken"] and not descent.plan.window.cut
+    snapshot = snapshot_of(Path().request().steps(10, 150).step(120_000), 100_000, rescue={"mode": "fold"})
+    result = descend(snapshot, Target(75_000, 90_000))
+    assert steps_of(result)[2:] == ["T3 too-little", "T4 taken"] and not result.plan.window.cut
 
 
 def test_a_huge_result_costs_none_of_the_history_before_it():
-    scene = scene_of(Path().request().steps(20, 150).step(9000), rescue={"excerpt_chars": 500})
-    descent = descend(scene, AIM)
-    assert steps_of(descent)[-1] == "T4 taken"
-    assert scene.visible(descent.plan.window)[:-1] == list(scene.path[:-1])
+    snapshot = snapshot_of(Path().request().steps(20, 150).step(9000), rescue={"excerpt_chars": 500})
+    result = descend(snapshot, TARGET)
+    assert steps_of(result)[-1] == "T4 taken"
+    assert snapshot.visible(result.plan.window)[:-1] == list(snapshot.path[:-1])
 
 
 def test_a_huge_result_is_cut_before_the_request_is():
-    scene = scene_of(Path().request(3000).step(9000), rescue={"excerpt_chars": 500})
-    request, _, result = scene.visible(descend(scene, AIM).plan.window)
-    whole = scene.path[-1].block.text
-    assert request == scene.path[0]
+    snapshot = snapshot_of(Path().request(3000).step(9000), rescue={"excerpt_chars": 500})
+    request, _, result = snapshot.visible(descend(snapshot, TARGET).plan.window)
+    whole = snapshot.path[-1].block.text
+    assert request == snapshot.path[0]
     assert result.block.text.startswith(whole[:500]) and result.block.text.endswith(whole[-500:])
     assert f"of {len(whole)} characters" in result.block.text and "seq 3" in result.block.text
 
 
 @pytest.mark.parametrize(
-    ("scene", "aim", "why"),
+    ("snapshot", "target", "why"),
     [
-        (scene_of(Path().request(9000), rescue={"trim_oversized_messages": False}), AIM, Why.OFF),
-        (scene_of(Path().request(9000)), Aim(6000, 7200, certain=False), Why.ASSUMED),
-        (scene_of(Path().standing(size=9000).request()), AIM, Why.NOTHING),
-        (scene_of(Path().request(2000), prompt=9000), AIM, Why.NOT_ENOUGH),
+        (snapshot_of(Path().request(9000), rescue={"trim_oversized_messages": False}), TARGET, Reason.OFF),
+        (snapshot_of(Path().request(9000)), Target(6000, 7200, certain=False), Reason.ASSUMED),
+        (snapshot_of(Path().standing(size=9000).request()), TARGET, Reason.NOTHING),
+        (snapshot_of(Path().request(2000), prompt=9000), TARGET, Reason.NOT_ENOUGH),
     ],
     ids=["switched off", "assumed window", "standing instructions", "system prompt"],
 )
-def test_what_may_not_be_cut_is_refused_with_the_reason(scene, aim, why):
-    descent = descend(scene, aim)
-    assert descent.plan is None and descent.tried[-1].why is why
+def test_what_may_not_be_cut_is_refused_with_the_reason(snapshot, target, why):
+    result = descend(snapshot, target)
+    assert result.plan is None and result.tried[-1].why is why
 
 
 def test_the_oldest_images_go_first_and_the_newest_stays():
-    scene = scene_of(Path().request().image().answer().image().answer().image().answer().image())
-    plan = without_old_images(scene)
+    snapshot = snapshot_of(Path().request().image().answer().image().answer().image().answer().image())
+    plan = without_old_images(snapshot)
     assert plan.window.pointers == (2, 4, 6)
-    assert without_old_images(through(scene, plan)) is Why.NOTHING
+    assert without_old_images(through(snapshot, plan)) is Reason.NOTHING

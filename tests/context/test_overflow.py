@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.context.overflow import Refusal, Verdict, classify, refuses_tools
+from engine.context.overflow import ErrorKind, Verdict, classify, refuses_tools
 
 TOO_LONG = "prompt is too long: 9000 tokens > 8192 maximum"
 
@@ -101,11 +101,11 @@ WRAPPERS = {
     "cut short": lambda message: json.dumps({"message": message, "request_id": "abcdef"})[:-5],
 }
 CASES = [
-    *((text, Verdict(Refusal.OVERFLOW, 9000, 8192)) for text in BOTH_SIZES),
-    *((text, Verdict(Refusal.OVERFLOW)) for text in NO_SIZES),
-    *((text, Verdict(Refusal.OUTPUT_RESERVE, 5000, 8192, counts_output=True)) for text in RESERVES),
-    *((text, Verdict(Refusal.TOO_LARGE)) for text in TOO_MANY_BYTES),
-    *((text, Verdict(Refusal.OTHER)) for text in LOOK_ALIKES),
+    *((text, Verdict(ErrorKind.OVERFLOW, 9000, 8192)) for text in BOTH_SIZES),
+    *((text, Verdict(ErrorKind.OVERFLOW)) for text in NO_SIZES),
+    *((text, Verdict(ErrorKind.OUTPUT_RESERVE, 5000, 8192, counts_output=True)) for text in RESERVES),
+    *((text, Verdict(ErrorKind.TOO_LARGE)) for text in TOO_MANY_BYTES),
+    *((text, Verdict(ErrorKind.OTHER)) for text in LOOK_ALIKES),
 ]
 
 
@@ -124,32 +124,32 @@ def test_verdict_is_the_same_however_the_error_is_wrapped(text, verdict):
 )
 def test_overflow_can_show_that_output_is_counted(text, request_tokens):
     verdict = classify(f"This model's maximum context length is 8192 tokens. However, {text}.")
-    assert verdict == Verdict(Refusal.OVERFLOW, request_tokens, 8192, counts_output=True)
+    assert verdict == Verdict(ErrorKind.OVERFLOW, request_tokens, 8192, counts_output=True)
 
 
 def test_a_reserve_that_fills_the_window_exactly_costs_no_history():
     text = "The maximum context length is 8192 tokens. You requested 58 in the messages, 8134 in the completion."
-    assert classify(text) == Verdict(Refusal.OUTPUT_RESERVE, 58, 8192, counts_output=True)
+    assert classify(text) == Verdict(ErrorKind.OUTPUT_RESERVE, 58, 8192, counts_output=True)
 
 
 def test_total_with_an_unstated_reserve_is_not_the_input():
     text = (
         "5021: The estimated number of input and maximum output tokens (9000) exceeded the context window limit (8192)."
     )
-    assert classify(text, 413) == Verdict(Refusal.OVERFLOW, None, 8192, counts_output=True)
+    assert classify(text, 413) == Verdict(ErrorKind.OVERFLOW, None, 8192, counts_output=True)
 
 
 @pytest.mark.parametrize(
     ("text", "status", "kind"),
     [
-        ("", 413, Refusal.TOO_LARGE),
-        ("Request too large on tokens per minute", 413, Refusal.OTHER),
-        ("Token limit exceeded", 400, Refusal.OVERFLOW),
-        ("Token limit exceeded", 429, Refusal.OTHER),
+        ("", 413, ErrorKind.TOO_LARGE),
+        ("Request too large on tokens per minute", 413, ErrorKind.OTHER),
+        ("Token limit exceeded", 400, ErrorKind.OVERFLOW),
+        ("Token limit exceeded", 429, ErrorKind.OTHER),
         (
             '{"message": "9000 input tokens exceed the context length of 8192", "type": "rate_limit"}',
             429,
-            Refusal.OVERFLOW,
+            ErrorKind.OVERFLOW,
         ),
     ],
 )
@@ -174,29 +174,29 @@ def test_status_settles_only_what_the_words_leave_open(text, status, kind):
     ],
 )
 def test_echoed_request_is_no_evidence(body):
-    assert classify(json.dumps(body)) == Verdict(Refusal.OTHER)
+    assert classify(json.dumps(body)) == Verdict(ErrorKind.OTHER)
 
 
 def test_echoed_request_hides_no_overflow():
     body = {"instructions": 'Mind the "rate limit" {here}. ' * 50_000, "error": {"message": TOO_LONG}}
-    assert classify(json.dumps(body)) == Verdict(Refusal.OVERFLOW, 9000, 8192)
+    assert classify(json.dumps(body)) == Verdict(ErrorKind.OVERFLOW, 9000, 8192)
 
 
 def test_extra_pattern_sees_decoded_text_and_sizes_are_still_read():
     body = json.dumps({"message": "装不下 (limit 8192)"})
-    assert classify(body).kind is Refusal.OTHER
-    assert classify(body, 400, [re.compile("装不下")]) == Verdict(Refusal.OVERFLOW, None, 8192)
+    assert classify(body).kind is ErrorKind.OTHER
+    assert classify(body, 400, [re.compile("装不下")]) == Verdict(ErrorKind.OVERFLOW, None, 8192)
 
 
 @pytest.mark.parametrize("unit", [" ", "9", "a", '{"error":', '{"a":[', "\\", "<", '{"code":"x"}', "input tokens "])
 def test_huge_or_endlessly_nested_body_is_other(unit):
-    assert classify(unit * 200_000) == Verdict(Refusal.OTHER)
+    assert classify(unit * 200_000) == Verdict(ErrorKind.OTHER)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from([*"{}[]\"':,\\\0\ud800", "\\u", "\\ud800", '{"message":', "&#", "9" * 5000, "input"])))
 def test_broken_text_is_other(pieces):
-    assert classify("".join(pieces)) == Verdict(Refusal.OTHER)
+    assert classify("".join(pieces)) == Verdict(ErrorKind.OTHER)
 
 
 @pytest.mark.parametrize(

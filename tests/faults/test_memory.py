@@ -22,7 +22,7 @@ def work(monkeypatch):
     def work(name, *, save=True):
         tree = sessions.named(sessions.owner().pk, name)
         touched.append(tree.session)
-        tree.change(lambda tree: tree.add(tree.session.last_seq, Block(Role.USER, Kind.TEXT, "word " * 500)))
+        tree.transact(lambda tree: tree.add(tree.session.last_seq, Block(Role.USER, Kind.TEXT, "word " * 500)))
         if save:
             tree.save()
         trees.prune()

@@ -7,7 +7,7 @@ from importlib.metadata import files
 import pytest
 import tiktoken
 
-from engine.archive.vocabulary import path_in
+from engine.gateway.tokenizer import path_in
 from tests.rig import DIALECTS, Server, call, fail, filler, image, until
 
 CHINESE = "长会话会填满模型的上下文窗口，于是我们翻到新的一页。" * 200

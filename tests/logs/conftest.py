@@ -5,7 +5,7 @@ import pytest
 from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.sessions import owner
-from engine.operations.importing import import_log
+from engine.transfer.importing import import_log
 from tests.logs.writers import WRITERS
 
 

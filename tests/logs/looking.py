@@ -1,6 +1,6 @@
 """What the tests ask of an archived session."""
 
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
 
 
 def texts(session):
@@ -9,8 +9,8 @@ def texts(session):
 
 def live(session):
     """What the model would see next."""
-    scene = head_scene(session)
-    return "\n".join(event.block.text for event in scene.visible(scene.window))
+    snapshot = head_snapshot(session)
+    return "\n".join(event.block.text for event in snapshot.visible(snapshot.window))
 
 
 def shape(session):

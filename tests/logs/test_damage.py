@@ -12,9 +12,9 @@ import zstandard
 
 from engine.agents.logs import LogError, rows
 from engine.archive.models import Session
-from engine.operations.exporting import as_json_lines, as_markdown
-from engine.operations.forgetting import forget
-from engine.operations.scanning import scan
+from engine.maintenance.forgetting import forget
+from engine.transfer.exporting import as_json_lines, as_markdown
+from engine.transfer.scanning import scan
 from tests.logs.looking import shape, texts
 from tests.logs.writers import Claude, Dsh, Pi
 

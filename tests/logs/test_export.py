@@ -6,12 +6,12 @@ from django.db.models import BinaryField
 from engine.agents.logs import LogError
 from engine.archive import trees
 from engine.archive.models import Prompt, Session
-from engine.operations.exporting import as_json_lines, as_markdown
-from engine.operations.forgetting import forget
+from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
 from engine.operations.undo import undo
+from engine.transfer.exporting import as_json_lines, as_markdown
 from tests.logs.looking import live, texts
 from tests.logs.writers import Codex, Pi
 from tests.rig import filler, image

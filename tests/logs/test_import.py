@@ -1,13 +1,13 @@
 import pytest
 from django.contrib.auth.models import User
 
-from engine.archive import search
+from engine import search
+from engine.archive.compression import unpack
 from engine.archive.models import Session
-from engine.archive.packing import unpack
-from engine.operations import replay
-from engine.operations.forgetting import forget
-from engine.operations.importing import import_log
+from engine.maintenance.forgetting import forget
 from engine.operations.rollover import roll_over
+from engine.transfer import replay
+from engine.transfer.importing import import_log
 from tests.logs.looking import live, shape, texts
 from tests.logs.writers import MODEL, START, Claude, Codex, Dsh, OldDsh, OldPi, Pi
 from tests.rig import filler, image
@@ -105,7 +105,7 @@ def test_saving_in_batches_gives_the_same_session(bring, log, monkeypatch):
     log.work("one").work("two").compact("Summary.").work("three")
     whole = shape(bring(log).session)
     forget(Session.objects.get())
-    monkeypatch.setattr(replay, "PASSAGES_AT_ONCE", 2)
+    monkeypatch.setattr(replay, "MESSAGES_AT_ONCE", 2)
     assert shape(bring(log).session) == whole
 
 

@@ -41,7 +41,7 @@ def archive(db):
                     tree.attach(Reading(session=session, seq=head, window=1, estimated=10 * head, time=0))
             tree.save()
 
-        trees.change(session, fill)
+        trees.transact(session, fill)
         made.append(session)
         return Session.objects.get(pk=session.pk)
 

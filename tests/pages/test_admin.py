@@ -2,7 +2,7 @@ import pytest
 
 from engine.operations.notes import write_note
 from engine.operations.rollover import roll_over
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
 
 
 def test_edit_adds_a_version_and_keeps_the_old_one(client, archive):
@@ -10,7 +10,7 @@ def test_edit_adds_a_version_and_keeps_the_old_one(client, archive):
     write_note(session, "notes", "Old plan.")
     edit = {"text": "New\r\nplan.", "_continue": "1"}
     page = client.post(f"/admin/engine/note/{session.notes.get().pk}/change/", edit, follow=True).text
-    assert [note.text for note in head_scene(session).notes] == ["New\nplan."]
+    assert [note.text for note in head_snapshot(session).notes] == ["New\nplan."]
     assert "New\nplan.</textarea>" in page
     assert "<pre>Old plan.</pre>" in page
     assert "Old plan." not in client.get("/admin/engine/note/").text
@@ -20,7 +20,7 @@ def test_edit_adds_a_version_and_keeps_the_old_one(client, archive):
 def test_added_note_reaches_the_model(client, archive):
     session = archive("Hello.", "Hi.")
     client.post("/admin/engine/note/add/", {"session": session.pk, "name": "wishes", "text": "Use tabs."})
-    assert [(note.name, note.text) for note in head_scene(session).notes] == [("wishes", "Use tabs.")]
+    assert [(note.name, note.text) for note in head_snapshot(session).notes] == [("wishes", "Use tabs.")]
 
 
 @pytest.mark.parametrize("model", ["session", "window", "event"])

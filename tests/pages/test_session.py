@@ -6,11 +6,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from engine.archive import incidents
 from engine.archive.models import Event, Incident, Limit, Session
-from engine.operations.exporting import as_json_lines
-from engine.operations.forgetting import forget
+from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rollover import roll_over
-from engine.operations.scene import head_scene
+from engine.operations.snapshots import head_snapshot
+from engine.transfer.exporting import as_json_lines
 
 LONG = "One more line of an old answer. " * 1000
 
@@ -101,7 +101,7 @@ def test_note_keeps_its_spaces_and_a_bad_name_loses_no_text(client, archive):
     url = f"/pages/sessions/{session.pk}/note/"
     assert "Keep me." in client.post(url, {"name": "n" * 101, "text": "Keep me."}).text
     client.post(url, {"name": "plan", "text": "\r\n  one\r\ntwo "})
-    assert [(note.name, note.text) for note in head_scene(session).notes] == [("plan", "\n  one\ntwo ")]
+    assert [(note.name, note.text) for note in head_snapshot(session).notes] == [("plan", "\n  one\ntwo ")]
 
 
 def test_upload_imports_the_good_file_and_names_the_bad_one(client, archive):

@@ -11,9 +11,9 @@ from engine.context.events import Kind, Role
 from engine.wire.codec import dumps
 from engine.wire.history import read_history
 from engine.wire.prompt import prompt_of
+from engine.wire.protocol import ToolSpec
 from engine.wire.render import pack
 from engine.wire.request import BadBodyError, Request
-from engine.wire.shape import ToolSpec
 from tests.rig import DIALECTS, Agent, Model, call, image, say, think
 from tests.wire.test_streams import WIRES
 
@@ -51,7 +51,7 @@ def history_of(agent, earlier=None, **spelling):
 
 
 def blocks_of(agent):
-    return [block for passage in history_of(agent).passages for block in passage.blocks]
+    return [block for message in history_of(agent).messages for block in message.blocks]
 
 
 def squashed(parts):
@@ -65,13 +65,13 @@ def squashed(parts):
 @given(turns=turns)
 def test_blocks_from_the_archive_read_as_the_agents_own_messages_did(protocol, turns):
     agent, dialect = agent_after(protocol, turns), DIALECTS[protocol]
-    passages = history_of(agent).passages
-    untouched = [raw for passage in passages for raw in pack(WIRES[protocol], list(passage.blocks), "model")]
+    messages = history_of(agent).messages
+    untouched = [raw for message in messages for raw in pack(WIRES[protocol], list(message.blocks), "model")]
     assert untouched == request_of(agent).messages
     written = [
         json.loads(bytes(raw))
-        for passage in passages
-        for raw in pack(WIRES[protocol], [block.detached() for block in passage.blocks], "model")
+        for message in messages
+        for raw in pack(WIRES[protocol], [block.detached() for block in message.blocks], "model")
     ]
     before, after = (list(dialect.parts({dialect.HISTORY: messages})) for messages in (agent.history, written))
     assert squashed(after) == squashed(before)
@@ -92,14 +92,14 @@ def test_a_history_has_one_identity_in_every_protocol_and_spelling(turns):
     turns = [([text for text in said if isinstance(text, str)] or ["Go."], *rest) for said, *rest in turns]
     agents = [agent_after(protocol, turns) for protocol in DIALECTS]
     histories = [history_of(agent, **spelling) for agent in agents for spelling in ({}, {"indent": 1})]
-    assert len({history.passages[-1].key for history in histories}) == 1
+    assert len({history.messages[-1].key for history in histories}) == 1
 
 
 def test_cache_marks_and_block_spelling_are_no_part_of_identity():
     plain, marked = Agent(NOWHERE, "messages"), Agent(NOWHERE, "messages")
     plain.history = [{"role": "user", "content": "Hello."}]
     marked.hear("Hello.").history[0]["content"][0]["cache_control"] = {"type": "ephemeral"}
-    assert history_of(plain).passages[0].key == history_of(marked).passages[0].key
+    assert history_of(plain).messages[0].key == history_of(marked).messages[0].key
 
 
 @pytest.mark.parametrize("text", ["plain", HAZARDS])
@@ -145,7 +145,7 @@ def test_our_tools_and_briefing_come_after_the_agents_own(protocol, system):
     agent = Agent(NOWHERE, protocol)
     agent.system = system
     fields = prompt_of(request_of(agent)).fields
-    equipped = WIRES[protocol].equip(fields, [ToolSpec("ours", "Ours.", {"type": "object"})], "BRIEFING")
+    equipped = WIRES[protocol].inject_tools(fields, [ToolSpec("ours", "Ours.", {"type": "object"})], "BRIEFING")
     assert [tool["name"] for tool in agent.dialect.tools(equipped)] == ["bash", "read", "ours"]
     assert " ".join(part.text for part in agent.dialect.parts(equipped)).split() == [*system.split(), "BRIEFING"]
 

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import connection
 
-from config.management.base import TurnleafCommand, harmless
-from engine.operations.backup import BackupError, back_up
+from config.management.base import TurnleafCommand, terminal_safe
+from engine.maintenance.backup import BackupError, back_up
 
 ON_POSTGRESQL = (
     "This archive is in PostgreSQL, whose own tool backs it up while Turnleaf serves. Run:\n"
@@ -34,8 +34,8 @@ class Command(TurnleafCommand):
         try:
             back_up(target)
         except BackupError as problem:
-            raise CommandError(harmless(str(problem))) from None
-        self.stdout.write(harmless(f"Backed up to {target} ({target.stat().st_size:,} bytes)."))
+            raise CommandError(terminal_safe(str(problem))) from None
+        self.stdout.write(terminal_safe(f"Backed up to {target} ({target.stat().st_size:,} bytes)."))
 
 
 def _target(path: Path | None) -> Path:

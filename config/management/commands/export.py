@@ -6,7 +6,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from config.management.base import ArchiveCommand
-from engine.operations.exporting import as_json_lines, as_markdown
+from engine.transfer.exporting import as_json_lines, as_markdown
 
 FORMATS = {"markdown": as_markdown, "jsonl": as_json_lines}
 

@@ -3,9 +3,9 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 
-from config.management.base import ArchiveCommand, harmless
+from config.management.base import ArchiveCommand, terminal_safe
 from engine.archive.models import Session
-from engine.operations.forgetting import NotErasedError, forget
+from engine.maintenance.forgetting import NotErasedError, forget
 
 
 class Command(ArchiveCommand):
@@ -18,7 +18,7 @@ class Command(ArchiveCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         sessions = [self.session(name) for name in dict.fromkeys(options["sessions"])]
         for session in sessions:
-            self.stdout.write(harmless(f"{session.name} · {session.title} · {session.events.count():,} event(s)"))
+            self.stdout.write(terminal_safe(f"{session.name} · {session.title} · {session.events.count():,} event(s)"))
         if not options["yes"] and not _confirmed():
             raise CommandError("Nothing was deleted. Answer y, or add --yes.")
         try:
@@ -30,7 +30,9 @@ class Command(ArchiveCommand):
         self.stdout.write(f"Forgot {len(sessions)} session(s).")
         forks = Session.objects.filter(user=sessions[0].user_id, forked_from__in=[session.name for session in sessions])
         for fork in forks:
-            self.stdout.write(harmless(f"The fork {fork.name} has its own copy of the start of {fork.forked_from}."))
+            self.stdout.write(
+                terminal_safe(f"The fork {fork.name} has its own copy of the start of {fork.forked_from}.")
+            )
 
 
 def _confirmed() -> bool:

@@ -1,10 +1,10 @@
 from collections import Counter  # noqa: N999 (a command is named by its file)
 from typing import IO, Any
 
-from config.management.base import harmless
+from config.management.base import terminal_safe
 from config.management.logs import LogsCommand, go_through
 from engine.archive.sessions import owner
-from engine.operations.importing import import_log
+from engine.transfer.importing import import_log
 
 
 class Command(LogsCommand):
@@ -16,7 +16,7 @@ class Command(LogsCommand):
         def take(name: str, file: IO[bytes]) -> list[str]:
             imported = import_log(user, name, file)
             totals.update(files=1, events=imported.events)
-            print(harmless(imported.receipt))
+            print(terminal_safe(imported.receipt))
             return imported.warnings
 
         go_through(

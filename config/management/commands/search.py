@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from config.management.base import ArchiveCommand, harmless
-from engine.archive import search
+from config.management.base import ArchiveCommand, terminal_safe
+from engine import search
 from engine.archive.models import Session
 from engine.archive.sessions import owner
 from engine.context.events import Role
@@ -56,4 +56,4 @@ class Command(ArchiveCommand):
 
 
 def _one_line(text: str) -> str:
-    return harmless(" ".join(text.split()))
+    return terminal_safe(" ".join(text.split()))

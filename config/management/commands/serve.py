@@ -21,7 +21,7 @@ from config.management.base import ArchiveCommand
 from config.options import complaints, with_upstreams
 from config.stores import WAIT_SECONDS
 from dashboard.metrics import WORKERS_FOLDER
-from engine.archive import rows
+from engine.archive import db
 
 SHUTDOWN_SECONDS = 600  # that open streams have to finish in, after SIGTERM
 OFF_LOOPBACK = """
@@ -85,7 +85,7 @@ def _allow_host(host: str) -> None:
 def _check_workers(workers: int) -> None:
     if workers < 1:
         raise CommandError("--workers must be 1 or more.")
-    if workers > 1 and (rows.is_private() or not settings.REDIS_URL):
+    if workers > 1 and (db.is_sqlite() or not settings.REDIS_URL):
         raise CommandError(
             "Several workers need PostgreSQL and Redis: SQLite takes one writer, and live pages would miss what "
             "other workers do. Set TURNLEAF_DATABASE_URL and TURNLEAF_REDIS_URL, or run one worker."

@@ -9,9 +9,9 @@ from pydantic.alias_generators import to_camel
 
 from config.address import announced
 from config.management.base import ArchiveCommand
-from engine.archive import vocabulary
 from engine.archive.models import Session
 from engine.archive.sessions import owner
+from engine.gateway import tokenizer
 from engine.operations.probe import probe
 
 RECENT_SESSIONS = 10
@@ -48,5 +48,5 @@ def _from_server() -> dict[str, object] | None:
 
 
 def _from_archive() -> dict[str, object]:
-    vocabulary.load(download=False)
+    tokenizer.load(download=False)
     return {"server": None} | {to_camel(name): value for name, value in msgspec.to_builtins(probe(owner())).items()}

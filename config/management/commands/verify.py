@@ -5,12 +5,12 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 
-from config.management.base import ArchiveCommand, harmless
-from engine.archive import search
+from config.management.base import ArchiveCommand, terminal_safe
+from engine import search
 from engine.archive.models import Event, Session, Window
-from engine.operations.verifying import database_problems, session_problems
+from engine.maintenance.verifying import database_problems, session_problems
 
-MOST_SHOWN = 20  # of one session's problems
+MAX_SHOWN = 20  # of one session's problems
 ADVICE = (
     "The archive is damaged. Restore a backup, or drop a damaged session with `turnleaf forget ID`: "
     "if its agent goes on, the history that it sends is archived anew."
@@ -45,11 +45,11 @@ class Command(ArchiveCommand):
         """Whether there were any."""
         lines: list[str] = []
         try:
-            lines.extend(islice(problems, MOST_SHOWN + 1))
+            lines.extend(islice(problems, MAX_SHOWN + 1))
         except DatabaseError as error:
             lines.append(f"Reading it failed: {error}.")
-        if len(lines) > MOST_SHOWN:
-            lines[MOST_SHOWN:] = ["And more."]
+        if len(lines) > MAX_SHOWN:
+            lines[MAX_SHOWN:] = ["And more."]
         for line in lines:
-            self.stdout.write(harmless(f"{label}: {line}"))
+            self.stdout.write(terminal_safe(f"{label}: {line}"))
         return bool(lines)

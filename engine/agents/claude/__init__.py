@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from engine.agents import marks, signs
-from engine.agents.marks import (
+from engine.agents import detect, labels
+from engine.agents.agent import Agent, Caller, Headers, Purpose
+from engine.agents.labels import (
     COMMAND,
     COMMAND_NAMES,
     INJECTED,
@@ -13,10 +14,9 @@ from engine.agents.marks import (
     SKILL,
     SLASH_COMMAND,
     SUMMARY,
-    Marks,
+    PrefixRules,
     standing,
 )
-from engine.agents.shape import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Role, Task
 from engine.wire.codec import object_in
@@ -34,7 +34,7 @@ SIDE_QUESTIONS = (
 )
 CLASSES = {"compaction": Purpose.COMPACTION, "auxiliary": Purpose.SIDE}
 
-TEXTS = Marks(
+TEXTS = PrefixRules(
     {
         "|".join(map(re.escape, COMPACTIONS)): INJECTED,
         r"This session is being continued from a previous conversation": SUMMARY,
@@ -44,7 +44,7 @@ TEXTS = Marks(
         r"Base directory for this skill: ": SKILL,
     }
 )
-ELEMENTS = Marks(
+ELEMENTS = PrefixRules(
     {
         rf"<command-message>{COMMAND_NAMES}<": COMMAND,
         r"<command-": SLASH_COMMAND,
@@ -52,12 +52,12 @@ ELEMENTS = Marks(
         r"<ide_": INJECTED,
     }
 )
-REMINDERS = Marks(
+REMINDERS = PrefixRules(
     {
         r"Codebase and user instructions|As you answer the user's questions": standing("CLAUDE.md"),
-        r"Contents of ": marks.by_line,
+        r"Contents of ": labels.by_line,
         r"(?:## )?(?:Exited |Re-entering )?[Pp]lan [Mm]ode": standing("plan mode"),
-        r"# Environment\n|The following (?:deferred tools|skills are)|Available agent types|# MCP": marks.by_content,
+        r"# Environment\n|The following (?:deferred tools|skills are)|Available agent types|# MCP": labels.by_content,
         r"Note: |Called the \w+ tool|Result of calling|The (?:task|TodoWrite) tools? ha|Your todo list": INJECTED,
         r"The user (?:opened|selected)|<(?:new-diagnostics|task-notification|total_tokens)|Token usage": INJECTED,
         r"This is a (?:side question|reminder that your todo)|\[SYSTEM NOTIFICATION|(?:Pre|Post)ToolUse": INJECTED,
@@ -80,25 +80,25 @@ def _purpose(headers: Headers, request: Request) -> Purpose:
     """The header is sent only with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1. Without it, the wording tells."""
     if stated := headers.get("x-claude-code-request-class"):
         purpose = CLASSES.get(stated, Purpose.MAIN)
-    elif signs.closes_with(request, *COMPACTIONS):
+    elif detect.closes_with(request, *COMPACTIONS):
         purpose = Purpose.COMPACTION
     else:
-        purpose = Purpose.SIDE if signs.closes_with(request, *SIDE_QUESTIONS) else Purpose.MAIN
-    is_alone = len(request.messages) == 1 and not signs.has_tools(request)
+        purpose = Purpose.SIDE if detect.closes_with(request, *SIDE_QUESTIONS) else Purpose.MAIN
+    is_alone = len(request.messages) == 1 and not detect.has_tools(request)
     if is_alone and purpose is not Purpose.COMPACTION and "title" in str(request.get("output_config")):
         return Purpose.TITLE
     return purpose
 
 
 def label(block: Block) -> Label | None:
-    reminder = marks.reminder_in(block.text)
+    reminder = labels.reminder_in(block.text)
     if block.role is Role.SYSTEM:
         return REMINDERS.label(reminder or block.text)
     if reminder is None:
-        return TEXTS.label(block.text) or marks.element_label(ELEMENTS, block.text)
+        return TEXTS.label(block.text) or labels.element_label(ELEMENTS, block.text)
     if reminder.startswith("The user sent a new message"):
         return PLAIN
-    return REMINDERS.label(reminder) or marks.by_phrase(reminder)
+    return REMINDERS.label(reminder) or labels.by_phrase(reminder)
 
 
 def tasks(path: Sequence[Event]) -> list[Task]:
@@ -129,4 +129,4 @@ def summary(anchor: str) -> str:
     return f"<summary>\n{_TAGS.sub('< ', anchor)}\n</summary>"
 
 
-AGENT = Agent("claude", identify, label, tasks, signs.title_in, summary)
+AGENT = Agent("claude", identify, label, tasks, detect.title_in, summary)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from engine.agents import marks, signs
-from engine.agents.marks import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, SUMMARY, Marks, standing
-from engine.agents.shape import Agent, Caller, Headers, Purpose
+from engine.agents import detect, labels
+from engine.agents.agent import Agent, Caller, Headers, Purpose
+from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, SUMMARY, PrefixRules, standing
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
 from engine.wire import checkpoints
@@ -15,14 +15,14 @@ from engine.wire.request import Request
 COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 KINDS = {"turn": Purpose.MAIN, "compaction": Purpose.COMPACTION}
 
-TEXTS = Marks(
+TEXTS = PrefixRules(
     {
         COMPACTION: INJECTED,
         r"Another language model started to solve this problem": SUMMARY,
-        r"# AGENTS\.md instructions": marks.by_line,
+        r"# AGENTS\.md instructions": labels.by_line,
     }
 )
-ELEMENTS = Marks(
+ELEMENTS = PrefixRules(
     {
         rf"<skill>\s*<name>{COMMAND_NAMES}<": COMMAND,
         r"<environment_context>\s*<cwd>": standing("environment"),
@@ -50,7 +50,7 @@ def identify(headers: Headers, request: Request) -> Caller | None:
 
 
 def label(block: Block) -> Label | None:
-    return TEXTS.label(block.text) or marks.element_label(ELEMENTS, block.text)
+    return TEXTS.label(block.text) or labels.element_label(ELEMENTS, block.text)
 
 
 def item_label(item: Block) -> Label:
@@ -73,4 +73,4 @@ def _scripted_plan(path: Sequence[Event]) -> list[Task]:
     return []
 
 
-AGENT = Agent("codex", identify, label, tasks, signs.title_in)
+AGENT = Agent("codex", identify, label, tasks, detect.title_in)

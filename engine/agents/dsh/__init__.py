@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from engine.agents import marks, signs
+from engine.agents import detect, labels
+from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.dsh import fields
-from engine.agents.marks import INJECTED, PREFACE, SUMMARY, Marks, standing
-from engine.agents.shape import Agent, Caller, Headers, Purpose
+from engine.agents.labels import INJECTED, PREFACE, SUMMARY, PrefixRules, standing
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
 from engine.wire.request import Request
@@ -13,7 +13,7 @@ from engine.wire.request import Request
 COMPACTION = "You are now acting as a compaction engine"
 TITLES = ("Generate the session title from this JSON", "Update the session title from this JSON")
 
-TEXTS = Marks(
+TEXTS = PrefixRules(
     {
         COMPACTION: INJECTED,
         r"Current runtime context[.:\n]": standing("runtime context"),
@@ -22,19 +22,19 @@ TEXTS = Marks(
         r"Its closing message:$|Agent [\da-f-]{36} sent a message: $": PREFACE,  # only sub-agents have such ids
         r"It left no closing message\.$|Structured result: [{\[]|Agent \S+ sent a message: $|<goal_(?:bl|co)": INJECTED,
         r"Your parent agent id is ": standing("parent"),
-        r"<skill_content\b": marks.by_line,
+        r"<skill_content\b": labels.by_line,
         r"\[model changed: |The approval policy changed from |The working directory (?:changed from )?\"": INJECTED,
         r"Time sampled while preparing |tmux location \(turn |You are repeating the exact same tool call": INJECTED,
         r"Repeated tool call detected:|The user switched this session ": INJECTED,
         r"Background subagent [\da-f-]{36} |background job \S+ \(.*\) finished": INJECTED,
     }
 )
-REMINDERS = Marks(
+REMINDERS = PrefixRules(
     {
         r"The following workspace instructions|This complete workspace instruction": standing("AGENTS.md"),
         r"A skill is a reusable set|The available skill catalog changed": standing("skills"),
         # One of these may speak of several files, so a later one need not replace it.
-        r"(?:Additional|Updated) instructions from: |Instructions removed: |Workspace instruction": marks.by_content,
+        r"(?:Additional|Updated) instructions from: |Instructions removed: |Workspace instruction": labels.by_content,
     }
 )
 
@@ -45,16 +45,16 @@ def identify(headers: Headers, request: Request) -> Caller | None:
     if not session and not headers.get("user-agent", "").startswith("deepseek-harness/"):
         return None
     purpose = Purpose.MAIN
-    if headers.get("x-deepseek-harness-compact") == "1" or (not session and signs.closes_with(request, COMPACTION)):
+    if headers.get("x-deepseek-harness-compact") == "1" or (not session and detect.closes_with(request, COMPACTION)):
         purpose = Purpose.COMPACTION
-    elif not signs.has_tools(request) and signs.closes_with(request, *TITLES):
+    elif not detect.has_tools(request) and detect.closes_with(request, *TITLES):
         purpose = Purpose.TITLE
     return Caller(session or headers.get("x-session-id", ""), fields.parent_session(request), purpose)
 
 
 def label(block: Block) -> Label | None:
-    if (reminder := marks.reminder_in(block.text)) is not None:
-        return REMINDERS.label(reminder) or marks.by_phrase(reminder)
+    if (reminder := labels.reminder_in(block.text)) is not None:
+        return REMINDERS.label(reminder) or labels.by_phrase(reminder)
     return TEXTS.label(block.text)
 
 

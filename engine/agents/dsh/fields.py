@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from engine.agents import signs
+from engine.agents import detect
 from engine.context.events import Block, Kind, Role
 from engine.wire.request import Request
 
@@ -15,7 +15,7 @@ def not_for(host: str | None, request: Request) -> list[str]:
 
 
 def parent_session(request: Request) -> str:
-    match signs.member(request, "dsh_session_log", "session"):
+    match detect.member(request, "dsh_session_log", "session"):
         case {"parentSession": str(parent)}:
             return parent
     return ""
@@ -23,7 +23,7 @@ def parent_session(request: Request) -> str:
 
 def uncut_results(request: Request) -> dict[str, Block]:
     """Under pressure dsh cuts a result before it has ever sent it. The log has it whole."""
-    rows = signs.member(request, "dsh_session_log", "events")
+    rows = detect.member(request, "dsh_session_log", "events")
     return {block.call_id: block for row in (rows if isinstance(rows, list) else []) for block in _result_in(row)}
 
 

@@ -7,13 +7,13 @@ from operator import ne
 from msgspec import Struct
 
 from engine.agents.logs.transcript import NOWHERE, ROOT, Transcript
-from engine.context.identity import shared_start
-from engine.context.passages import Passage, extend, still_whole
+from engine.context.identity import common_prefix_length
+from engine.context.message import Message, extend, still_whole
 
 
 class History(Struct, frozen=True):
     entries: list[int]
-    passages: list[Passage]
+    messages: list[Message]
     ends: list[int]  # how many entries there are up to the end of each passage
     shared: int = 0  # passages that the history before had too
     summary: int | None = None  # the entry of the compaction that has just left this history
@@ -33,9 +33,9 @@ def histories(log: Transcript) -> Iterator[History]:
         yield history
 
 
-def as_pruned(log: Transcript) -> list[Passage]:
+def as_pruned(log: Transcript) -> list[Message]:
     """What the agent would send now, with the tool results that it has cut down."""
-    return _read(log, log.history(log.head), None, _EMPTY, pruned=True).passages
+    return _read(log, log.history(log.head), None, _EMPTY, pruned=True).messages
 
 
 def _turning_points(log: Transcript) -> Iterator[tuple[list[int], int | None]]:
@@ -68,8 +68,8 @@ def _read(
     log: Transcript, entries: list[int], summary: int | None, before: History, *, pruned: bool = False
 ) -> History:
     """Only what differs from the history before is hashed."""
-    shared = still_whole(before.passages, before.ends, shared_start(entries, before.entries, ne))
-    passages, ends = before.passages[:shared], before.ends[:shared]
+    shared = still_whole(before.messages, before.ends, common_prefix_length(entries, before.entries, ne))
+    messages, ends = before.messages[:shared], before.ends[:shared]
     fresh = (log.entries[index] for index in entries[ends[-1] if ends else 0 :])
-    extend(passages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in fresh))
-    return History(entries, passages, ends, shared, summary)
+    extend(messages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in fresh))
+    return History(entries, messages, ends, shared, summary)

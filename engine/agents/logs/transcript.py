@@ -14,7 +14,7 @@ from engine.wire.codec import Json
 ROOT = -1
 NOWHERE = -2  # the parent of an entry that only a compacted history holds
 LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-MOST_TOKENS = 1 << 28  # a larger count in a log is damage
+MAX_TOKENS = 1 << 28  # a larger count in a log is damage
 
 
 class Entry(Struct):
@@ -108,7 +108,7 @@ class Format(Struct, frozen=True):
 
 def tokens_in(counts: Json, *names: str) -> int:
     """The sum of some counts, of which any may be missing."""
-    return sum(int(n) for name in names if isinstance(n := counts.get(name), int | float) and 0 < n < MOST_TOKENS)
+    return sum(int(n) for name in names if isinstance(n := counts.get(name), int | float) and 0 < n < MAX_TOKENS)
 
 
 def usage_in(counts: object, inputs: Sequence[str], output: str, cached: str) -> Usage | None:

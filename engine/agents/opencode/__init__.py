@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from engine.agents import marks, signs
-from engine.agents.marks import INJECTED, Marks
-from engine.agents.shape import Agent, Caller, Headers, Purpose
+from engine.agents import detect, labels
+from engine.agents.agent import Agent, Caller, Headers, Purpose
+from engine.agents.labels import INJECTED, PrefixRules
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
 from engine.wire.request import Request
 
-TEXTS = Marks(
+TEXTS = PrefixRules(
     {
         r"What did we do so far\?$|The following tool was executed by the user$": INJECTED,
         r"Continue if you have next steps, or stop|The previous request exceeded the provider's size": INJECTED,
@@ -28,16 +28,16 @@ def identify(headers: Headers, request: Request) -> Caller | None:
 
 
 def purpose_of(request: Request) -> Purpose:
-    if signs.has_tools(request):
+    if detect.has_tools(request):
         return Purpose.MAIN
-    if signs.closes_with(request, "Here is the conversation so far:", "<conversation>"):
+    if detect.closes_with(request, "Here is the conversation so far:", "<conversation>"):
         return Purpose.COMPACTION
-    return Purpose.TITLE if signs.prompt_says(request, "You are a title generator") else Purpose.MAIN
+    return Purpose.TITLE if detect.prompt_says(request, "You are a title generator") else Purpose.MAIN
 
 
 def label(block: Block) -> Label | None:
     """Its reminders all say which of its modes is on."""
-    return marks.standing("mode") if marks.reminder_in(block.text) else TEXTS.label(block.text)
+    return labels.standing("mode") if labels.reminder_in(block.text) else TEXTS.label(block.text)
 
 
 AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"))

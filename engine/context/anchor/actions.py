@@ -17,8 +17,8 @@ from engine.context.events import Event, Kind
 # Going back, past this many different calls only edits are read, and past twice as many none:
 # nothing else that old would find room in a digest.
 _HORIZON = 250
-_DEEPEST = 6
-_WIDEST = 200
+_MAX_DEPTH = 6
+_MAX_ITEMS = 200
 _CONTENT_KEYS = frozenset(("content", "file_text"))  # JSON here is a file being written
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination)s?$")
@@ -157,10 +157,10 @@ def _fields(arguments: str) -> list[tuple[str, str]]:
             value = _decoded(value)
         if isinstance(value, str):
             fields.append((key, value))
-        elif isinstance(value, dict) and depth < _DEEPEST:
+        elif isinstance(value, dict) and depth < _MAX_DEPTH:
             waiting += [(name, item, depth + 1) for name, item in value.items()]
-        elif isinstance(value, list) and depth < _DEEPEST:
-            waiting += [(key, item, depth + 1) for item in value[:_WIDEST]]
+        elif isinstance(value, list) and depth < _MAX_DEPTH:
+            waiting += [(key, item, depth + 1) for item in value[:_MAX_ITEMS]]
     return fields
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from engine.context.events import Event, Kind, Role, Tag
 
-_LONGEST = 20_000  # characters of a request that are looked at
+_MAX_CHARS = 20_000  # characters of a request that are looked at
 # What agents write in the user's voice. It is tagged when the agent is known, but any agent may be unknown.
 _WRAPPERS = (
     "system-reminder|local-command-\\w+|command-name|command-message|task-notification|bash-stdout|bash-stderr"
@@ -76,7 +76,7 @@ def is_reply(event: Event) -> bool:
 def prose(event: Event) -> str:
     """A text without its listings and Markdown, which say little once they are cut and on one line."""
     text = event.block.text
-    return text if len(text) > _LONGEST else _MARKUP.sub("", _LISTING.sub("(code)", text))
+    return text if len(text) > _MAX_CHARS else _MARKUP.sub("", _LISTING.sub("(code)", text))
 
 
 def typed(event: Event) -> str:
@@ -84,9 +84,9 @@ def typed(event: Event) -> str:
     if not event.is_request or event.block.kind is not Kind.TEXT:
         return ""
     text = event.block.text
-    if len(text) > _LONGEST:
+    if len(text) > _MAX_CHARS:
         # Ending on a line, or far beyond what any quotation shows, keeps personal details whole.
-        text = text[:_LONGEST].rpartition("\n")[0] or text[:_LONGEST]
+        text = text[:_MAX_CHARS].rpartition("\n")[0] or text[:_MAX_CHARS]
     return _NOISE.sub("", text).strip()
 
 

@@ -58,8 +58,8 @@ def diagnosis(output: str) -> str:
     # "npm error" and its like only repeat that something before them failed.
     likeliest = sorted(lines, key=lambda line: line.startswith(("npm ", "make")))
     reasons = islice((line for line in likeliest if _REASON.search(line[:300])), 1)
-    tallies = [line for line in lines[-20:] if len(line) < 150 and _TALLY.search(line)]
-    if found := dict.fromkeys([*tallies[-1:], *reasons]):
+    totals = [line for line in lines[-20:] if len(line) < 150 and _TALLY.search(line)]
+    if found := dict.fromkeys([*totals[-1:], *reasons]):
         return " · ".join(found)
     if code := _exit_code(output):
         said = [line for line in _edges(output, _EDGE).splitlines() if line.strip() and not _EXIT.search(line.lower())]

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-_LONGEST = 3000  # characters of a script that are looked at
+_MAX_CHARS = 3000  # characters of a script that are looked at
 _MESSAGE = re.compile(r"""\$\(cat <<-?['"]?(\w{1,40})['"]?\n([^\n]*).*?(?:\n\1\s*\)|\Z)""", re.S)
 _HEREDOC = re.compile(r"""(<<-? ?['"]?([A-Za-z_]\w{0,40})['"]?[^\n]*).*?(?:\n\t*\2(?=\n|\Z)|\Z)""", re.S)
 _TOKEN = re.compile(r"""#[^\n]*|&&|\|\|?|[;\n]|[\d&]?>>?(?:&\d)?|(?:[^\s;&|>"'\\]+|"(?:\\.|[^"\\])*"?|'[^']*'?|\\.)+""")
@@ -78,7 +78,7 @@ class Command(Struct, frozen=True, gc=False):
 
 def parse(script: str) -> list[Command]:
     """The commands of a script, without comments, here-documents and `cd`."""
-    text = script[:_LONGEST].replace("\\\n", " ")
+    text = script[:_MAX_CHARS].replace("\\\n", " ")
     if "<<" in text:
         text = _HEREDOC.sub(r"\1", _MESSAGE.sub(r"\2", text))
     commands, folder = [], ""
@@ -89,7 +89,7 @@ def parse(script: str) -> list[Command]:
             folder = posixpath.join(folder, words[1].strip("\"'"))
         elif words:
             commands.append(Command(tuple(words), folder, output, piped))
-    cut_short = len(script) > _LONGEST and len(commands) > 1 and "<<" not in script[:_LONGEST]
+    cut_short = len(script) > _MAX_CHARS and len(commands) > 1 and "<<" not in script[:_MAX_CHARS]
     return commands[:-1] if cut_short else commands
 
 

@@ -1,5 +1,5 @@
 """Reading a provider's refusal, in whatever words it comes."""
 
-from engine.context.overflow.verdict import Refusal, Verdict, classify, refuses_tools
+from engine.context.overflow.verdict import ErrorKind, Verdict, classify, refuses_tools
 
-__all__ = ["Refusal", "Verdict", "classify", "refuses_tools"]
+__all__ = ["ErrorKind", "Verdict", "classify", "refuses_tools"]

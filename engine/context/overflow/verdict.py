@@ -10,7 +10,7 @@ from engine.context.overflow.statements import statements
 from engine.context.overflow.terms import NumberRole, in_terms, numbers
 
 
-class Refusal(StrEnum):
+class ErrorKind(StrEnum):
     OVERFLOW = "overflow"
     OUTPUT_RESERVE = "output_reserve"
     TOO_LARGE = "too_large"
@@ -18,7 +18,7 @@ class Refusal(StrEnum):
 
 
 class Verdict(msgspec.Struct, frozen=True):
-    kind: Refusal
+    kind: ErrorKind
     request_tokens: int | None = None  # the input by the provider's count, without the output reserve
     window_tokens: int | None = None
     counts_output: bool = False  # the error shows that max_tokens is counted against the window
@@ -29,7 +29,7 @@ def _any_of(*shapes: str) -> re.Pattern[str]:
     return re.compile("|".join(shapes).replace("~", r"(?:(?!\. ).){0,80}?"))
 
 
-SMALLEST_WINDOW = 256  # a smaller limit counts something other than tokens
+MIN_WINDOW = 256  # a smaller limit counts something other than tokens
 
 # The tables below are written in the terms of terms.py.
 
@@ -107,7 +107,7 @@ def classify(text: str, status: int | None = None, extra_patterns: Sequence[re.P
     if any(pattern.search(statement) for pattern in extra_patterns for statement in said):
         return _measured(terms)
     kind = _kind(terms, status)
-    return _measured(terms) if kind is Refusal.OVERFLOW else Verdict(kind)
+    return _measured(terms) if kind is ErrorKind.OVERFLOW else Verdict(kind)
 
 
 def refuses_tools(text: str) -> bool:
@@ -115,7 +115,7 @@ def refuses_tools(text: str) -> bool:
     return any(_NO_TOOLS.search(statement.lower()) for statement in statements(text))
 
 
-def _kind(terms: list[str], status: int | None) -> Refusal:
+def _kind(terms: list[str], status: int | None) -> ErrorKind:
     """Weigh the evidence, strongest first."""
     about_input = [statement for statement in terms if not _SETTING_TOO_BIG.search(statement)]
 
@@ -127,15 +127,15 @@ def _kind(terms: list[str], status: int | None) -> Refusal:
     # Gateways give an overflow a rate limit's status and code, but cannot take away its arithmetic.
     plain = [statement for statement in about_input if "WINDOW" in statement and not _RATIONED.search(statement)]
     evidence = (
-        (_adds_up_to_overflow(plain), Refusal.OVERFLOW),
-        (status in (401, 402) or says(_RATIONED), Refusal.OTHER),
-        (says(_OVER_THE_WINDOW, about_input), Refusal.OVERFLOW),
-        (status in (403, 408, 429, 504) or says(_SOMETHING_ELSE), Refusal.OTHER),
-        (in_bytes and (says(_BYTES) or not says(_OVER_A_LIMIT, about_input)), Refusal.TOO_LARGE),
-        (says(_OVER_A_LIMIT, about_input) or _adds_up_to_overflow(about_input), Refusal.OVERFLOW),
-        (status == 413 and about_input == terms, Refusal.TOO_LARGE),
+        (_adds_up_to_overflow(plain), ErrorKind.OVERFLOW),
+        (status in (401, 402) or says(_RATIONED), ErrorKind.OTHER),
+        (says(_OVER_THE_WINDOW, about_input), ErrorKind.OVERFLOW),
+        (status in (403, 408, 429, 504) or says(_SOMETHING_ELSE), ErrorKind.OTHER),
+        (in_bytes and (says(_BYTES) or not says(_OVER_A_LIMIT, about_input)), ErrorKind.TOO_LARGE),
+        (says(_OVER_A_LIMIT, about_input) or _adds_up_to_overflow(about_input), ErrorKind.OVERFLOW),
+        (status == 413 and about_input == terms, ErrorKind.TOO_LARGE),
     )
-    return next((kind for found, kind in evidence if found), Refusal.OTHER)
+    return next((kind for found, kind in evidence if found), ErrorKind.OTHER)
 
 
 def _adds_up_to_overflow(terms: list[str]) -> bool:
@@ -144,7 +144,7 @@ def _adds_up_to_overflow(terms: list[str]) -> bool:
         return False
     verdict = _measured(terms)
     request, window = verdict.request_tokens, verdict.window_tokens
-    return verdict.kind is Refusal.OUTPUT_RESERVE or bool(request and window and request > window)
+    return verdict.kind is ErrorKind.OUTPUT_RESERVE or bool(request and window and request > window)
 
 
 def _measured(terms: list[str]) -> Verdict:
@@ -152,14 +152,14 @@ def _measured(terms: list[str]) -> Verdict:
     stated: dict[NumberRole, list[int]] = {}
     for statement in terms:
         stated = numbers(statement) | stated
-    limits = {size for size in stated.get("window") or stated.get("limit", []) if size >= SMALLEST_WINDOW}
+    limits = {size for size in stated.get("window") or stated.get("limit", []) if size >= MIN_WINDOW}
     window = limits.pop() if len(limits) == 1 else None
     output = stated.get("output", [0])[0]
     summed = any(map(_INPUT_AND_OUTPUT.search, terms))
     request = _input_size(stated, output, summed)
     reserve_tips_it = bool(request and window and request < window <= request + output)
-    kind = Refusal.OUTPUT_RESERVE if reserve_tips_it else Refusal.OVERFLOW
-    if not reserve_tips_it and request and request < SMALLEST_WINDOW:
+    kind = ErrorKind.OUTPUT_RESERVE if reserve_tips_it else ErrorKind.OVERFLOW
+    if not reserve_tips_it and request and request < MIN_WINDOW:
         request = None  # nothing so small overflows, so it was some other number
     return Verdict(kind, request, window, counts_output=summed or bool(output and window))
 

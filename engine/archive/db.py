@@ -1,0 +1,122 @@
+"""Writing rows. A step's few statements are plain SQL, since the ORM would cost more than all its other work."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from django.db import DatabaseError, OperationalError, connections, transaction
+from django.db.models import Field, Model
+
+WAIT_SECONDS = 3
+BRIEF_MILLISECONDS = 20
+IDLE_SECONDS = 1
+
+_TAKE_TURN = "SELECT set_config('lock_timeout', %s, true), pg_advisory_lock(%s)"
+_writer = threading.RLock()
+_failing = threading.Event()
+
+
+def is_sqlite() -> bool:
+    """Whether the database serves one server alone."""
+    return connections["default"].vendor == "sqlite"
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """A write transaction. SQLite takes one at a time, and its own way of waiting is to sleep, so ours queue here."""
+    queues = is_sqlite()
+    if queues and not _writer.acquire(timeout=WAIT_SECONDS):
+        raise OperationalError("database is locked")
+    try:
+        with _transaction():
+            yield
+    finally:
+        if queues:
+            _writer.release()
+
+
+@contextmanager
+def _transaction() -> Iterator[None]:
+    """Only the first write that meets another program's lock waits in full, or else every step would."""
+    milliseconds = BRIEF_MILLISECONDS if _failing.is_set() else WAIT_SECONDS * 1000
+    try:
+        with connections["default"].cursor() as cursor:
+            if is_sqlite():
+                cursor.execute(f"PRAGMA busy_timeout = {milliseconds}")
+            with transaction.atomic():
+                if not is_sqlite():
+                    cursor.execute(f"SET LOCAL lock_timeout = {milliseconds}")
+                yield
+    except OperationalError:
+        _failing.set()
+        raise
+    _failing.clear()
+
+
+def shrink_idle_log() -> None:
+    """SQLite's write-ahead log keeps the size that it once had, and would outweigh a young archive."""
+    log = Path(f"{connections['default'].settings_dict['NAME']}-wal")
+    if is_sqlite() and log.exists() and log.stat().st_size and time.time() - log.stat().st_mtime > IDLE_SECONDS:
+        with closing(sqlite3.connect(str(log).removesuffix("-wal"), timeout=0)) as impatient, suppress(sqlite3.Error):
+            impatient.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+@contextmanager
+def session_lock(session_id: int) -> Iterator[None]:
+    """Servers queue for a session, since one that loses a race must read it again and so would lose the next too.
+
+    Saving checks the session's version all the same, so the work goes on if the turn cannot be had.
+    """
+    taken = False
+    if not is_sqlite():
+        with suppress(DatabaseError):
+            taken = bool(first_row(_TAKE_TURN, f"{WAIT_SECONDS}s", session_id))
+    try:
+        yield
+    finally:
+        if taken:
+            with suppress(DatabaseError):  # a broken connection has let go of it
+                first_row("SELECT pg_advisory_unlock(%s)", session_id)
+
+
+def first_row(sql: str, *values: str | int) -> tuple[int, ...] | None:
+    with connections["default"].cursor() as cursor:
+        cursor.execute(sql, values)
+        row: tuple[int, ...] | None = cursor.fetchone()
+        return row
+
+
+def insert(rows: Sequence[Model]) -> None:
+    """Rows of one table."""
+    database, table = connections["default"], rows[0]._meta.db_table
+    fields = _fields(type(rows[0]))
+    columns, marks = ", ".join(f'"{name}"' for name in fields), ", ".join(["%s"] * len(fields))
+    # Lazily, since a list for a long history would set off a garbage collection that every stream waits for.
+    values = ([field.get_db_prep_save(getattr(row, name), database) for name, field in fields.items()] for row in rows)
+    with database.cursor() as cursor:
+        cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", values)  # type: ignore[arg-type]
+
+
+def values_of(row: Model) -> dict[str, object]:
+    return {name: getattr(row, name) for name in _fields(type(row))}
+
+
+def update(row: Model, stored: Mapping[str, object], version: int) -> bool:
+    """Write the fields that differ from `stored`, unless the row has moved on from that version."""
+    database, fields = connections["default"], _fields(type(row))
+    changed = {name: value for name, value in values_of(row).items() if value != stored[name]}
+    settings = ", ".join(f'"{name}" = %s' for name in changed)
+    values = [fields[name].get_db_prep_save(value, database) for name, value in changed.items()]
+    with database.cursor() as cursor:
+        sql = f"UPDATE {row._meta.db_table} SET {settings} WHERE id = %s AND version = %s"
+        cursor.execute(sql, [*values, row.pk, version])
+        return bool(cursor.rowcount)
+
+
+@cache
+def _fields(model: type[Model]) -> "dict[str, Field[object, object]]":
+    return {field.attname: field for field in model._meta.fields if not field.auto_created}

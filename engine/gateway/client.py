@@ -1,0 +1,86 @@
+"""The provider's side: one pool of connections, and which headers cross in each direction."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager
+from functools import cache, lru_cache
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from django.conf import settings
+from msgspec import Struct
+from yarl import URL
+
+from engine.gateway.exchange import GatewayError, HeaderList
+
+CONNECT_SECONDS = 15
+FAILURES = (aiohttp.ClientError, TimeoutError)
+
+_HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"content-length"}
+_NOT_UP = _HOP_BY_HOP | {b"host", b"cookie", b"accept-encoding", b"expect", b"proxy-authorization", b"proxy-connection"}
+_NOT_UP |= {b"origin", b"referer"}  # they name Turnleaf's own page, and make some providers refuse
+_NOT_DOWN = _HOP_BY_HOP | {b"content-encoding", b"set-cookie", b"date", b"server", b"alt-svc"}
+_NOT_DOWN |= {b"strict-transport-security", b"content-security-policy", b"access-control-allow-origin"}
+_SANDBOX = (b"content-security-policy", b"sandbox")  # a provider's page must not run as one of the dashboard's
+
+
+class Destination(Struct, frozen=True):
+    """Where one request of the agent's goes, however many times it is sent."""
+
+    name: str
+    method: str
+    url: URL
+    headers: list[tuple[str, str]]
+
+    def send(self, body: bytes) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return _client(asyncio.get_running_loop()).request(
+            self.method,
+            self.url,
+            headers=self.headers,
+            data=body or None,
+            proxy=_proxy(self.url.origin()),
+            allow_redirects=False,
+        )
+
+    def unreachable(self, error: BaseException) -> GatewayError:
+        """The text names no more than the host, since a query or a proxy's address may hold a key."""
+        if isinstance(error, aiohttp.SocketTimeoutError):
+            cause = f"it sent nothing for {settings.OPTIONS.server.upstream_idle_seconds:g} s"
+        else:
+            cause = getattr(error, "strerror", None) or type(error).__name__
+        advice = "Check its URL, the network and the proxy variables."
+        return GatewayError(502, f"The upstream {self.name!r} at {self.url.origin()} failed: {cause}. {advice}")
+
+
+def headers_up(headers: HeaderList, *dropped: bytes) -> list[tuple[str, str]]:
+    kept = ((name, value) for name, value in headers if name not in _NOT_UP and name not in dropped)
+    return [(name.decode(), value.decode(errors="replace")) for name, value in kept]
+
+
+def headers_down(response: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:
+    return [*((name, value) for name, value in response.raw_headers if name.lower() not in _NOT_DOWN), _SANDBOX]
+
+
+async def close() -> None:
+    await _client(asyncio.get_running_loop()).close()
+    _client.cache_clear()
+
+
+@cache
+def _client(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
+    idle = settings.OPTIONS.server.upstream_idle_seconds
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # many servers close an idle connection at 5 s
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=idle),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+    )
+
+
+@lru_cache(maxsize=256)
+def _proxy(origin: URL) -> str | None:
+    """aiohttp's own `trust_env` would also send what it finds in ~/.netrc, and look again at each request."""
+    proxies = getproxies()
+    if proxy_bypass(origin.host_port_subcomponent or ""):
+        return None
+    proxy = proxies.get(origin.scheme) or proxies.get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -1,0 +1,30 @@
+"""The providers that the gateway may reach: the configured ones, and those that `turnleaf run` found."""
+
+import re
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db import DatabaseError
+
+from engine.archive import db
+from engine.archive.models import Upstream
+from engine.context.identity import hashed
+from engine.context.options import Options
+
+
+def known() -> dict[str, str]:
+    configured: dict[str, str] = settings.OPTIONS.upstreams
+    with suppress(DatabaseError):  # the configured ones need no database (law 7)
+        return configured | dict(Upstream.objects.exclude(name__in=configured).values_list("name", "url"))
+    return configured
+
+
+def register(url: str) -> str:
+    """The name under which a running server reaches this URL. Raises `ValueError` if it is no base URL."""
+    url = Options(upstreams={"new": url}).upstreams["new"]
+    # Only the row decides, since a running server may have been started with other flags than this process.
+    name = re.sub(r"[^\w.-]", "-", urlsplit(url).hostname or "")[:80] + f"-{hashed(url) % (1 << 32):08x}"
+    with db.writing():
+        Upstream.objects.get_or_create(name=name, defaults={"url": url})
+    return name

@@ -1,0 +1,1 @@
+"""Looking after the archive: backup, verify and forget."""

@@ -1,0 +1,71 @@
+"""A new session whose history began in another of its user's takes a copy of the path that the two share."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, takewhile
+
+from django.db.models import QuerySet
+
+from engine.agents.agent import Agent
+from engine.archive import sessions
+from engine.archive.models import Event, Note, Session, Window
+from engine.archive.placement import place
+from engine.archive.tree import Tree
+from engine.context import events
+from engine.context.identity import hashed
+from engine.context.message import Message
+
+KEYS_AT_ONCE = 500
+
+
+def inherit(fork: Tree, messages: Sequence[Message], agent: Agent) -> None:
+    sources = Session.objects.filter(pk__in=_sources(fork.session, messages)).order_by("id")
+    if shared := [(source, _shared_path(source, messages, agent)) for source in sources]:
+        _copy(*max(shared, key=lambda pair: len(pair[1])), fork)
+
+
+def _sources(session: Session, messages: Sequence[Message]) -> set[int]:
+    """A history that the agent rewrote or compacted has other keys than its events. Its head or summary still tells."""
+    others = Event.objects.filter(session__user_id=session.user_id, key__gt=0).exclude(session=session)
+    replies = [message.key for message in reversed(messages) if message.is_reply]
+    opening = (each for message in takewhile(lambda p: not p.is_reply, messages) for each in message.fingerprints)
+    summaries = others.filter(tag=events.Tag.SUMMARY)
+    continued = sessions.with_head_in(session.user_id, messages)
+    found = {
+        next(_holders(others, replies), 0),
+        next(_holders(summaries, list(accumulate(opening, hashed, initial=0))), 0),
+        continued.pk if continued else 0,
+    }
+    return found - {0, session.pk}
+
+
+def _holders(among: QuerySet[Event], keys: Sequence[int]) -> Iterator[int]:
+    """The sessions that hold these keys, in the keys' order and then the oldest first."""
+    for start in range(0, len(keys), KEYS_AT_ONCE):
+        order = {key: i for i, key in enumerate(keys[start : start + KEYS_AT_ONCE])}
+        held = among.filter(key__in=order).values_list("key", "session_id")
+        yield from (session for _, session in sorted((order[key], session) for key, session in held))
+
+
+def _shared_path(source: Session, messages: Sequence[Message], agent: Agent) -> list[events.Event]:
+    original = Tree(source)  # a tree of our own, never saved, so that no two forks wait for each other's lock
+    original.refresh()
+    archived = original.session.last_seq
+    known = (
+        event.seq for event in reversed(place(original, messages, agent).path) if event.key and event.seq <= archived
+    )
+    return original.lineage(next(known, 0))
+
+
+def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
+    if not lineage:
+        return
+    for event in lineage:
+        fork.adopt(event)
+    inherited: list[Window | Note] = [*source.windows.order_by("number"), *source.notes.order_by("id")]
+    for row in inherited:
+        if not row.at or row.at in fork.events:
+            row.session = fork.session
+            fork.attach(row)
+    session = fork.session
+    session.forked_from, session.scale, session.head = source.name, source.scale, lineage[-1].seq
+    session.window_no = fork.window_at(session.head).number

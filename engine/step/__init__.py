@@ -1,0 +1,1 @@
+"""One step, from a parsed request to the archived reply. It is synchronous, and knows nothing of HTTP."""

@@ -1,0 +1,64 @@
+"""An agent's own compaction. Its request for a summary is answered with the anchor, at no model call."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from django.conf import settings
+
+from engine.archive.placement import place, shares_an_event
+from engine.archive.sessions import newest_call
+from engine.archive.tree import Tree
+from engine.context.budget import Usage
+from engine.context.cut import plan_rollover
+from engine.context.events import Event, Role, Tag, Trigger
+from engine.context.message import Message
+from engine.context.tokens import count
+from engine.operations import receipts, rescue
+from engine.operations.snapshots import snapshot_at_head
+from engine.operations.windows import open_window
+from engine.step.incoming import Incoming, LocalReply, Passthrough
+from engine.step.state import StepState
+from engine.wire.edits import without_bound_thinking
+
+
+def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> LocalReply | Passthrough:
+    _archive(incoming, tree, messages)
+    if not settings.OPTIONS.rollover.enabled or not tree.session.head:
+        request = incoming.request
+        return Passthrough(request.body(without_bound_thinking(request)), partial(_watch_lane, incoming))
+    snapshot = snapshot_at_head(tree)
+    window = snapshot.window
+    if (window.trigger, window.at) != (Trigger.COMPACTION, snapshot.at):  # or else it is asking again
+        plan = plan_rollover(snapshot, Trigger.COMPACTION)
+        open_window(tree, snapshot, plan, receipts.opened(snapshot, plan, preview=False))
+        window = plan.window
+    return LocalReply(incoming.agent.summary(window.anchor), Usage(tree.session.used_tokens, count(window.anchor)))
+
+
+def _archive(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> None:
+    session = tree.session
+    if not any(message.is_reply for message in messages) and not shares_an_event(tree, messages):
+        # The history came as one text. It may end in results that no request has brought yet.
+        for block in messages[-1].blocks if session.head else ():
+            tree.add_aside(session.head, block)
+        tree.save()
+        return
+    # Only a new session is measured by this request, which may lack the tools and the newest steps.
+    head, agent = session.head, incoming.agent
+    placed = (
+        place(tree, messages, agent, agent.uncut(incoming.request)) if head else StepState(incoming, tree, messages)
+    )
+    end = _last_said(placed.path)
+    if all(event.seq != end for event in tree.ancestry(head)):
+        session.head, session.head_call = end, newest_call(messages) or session.head_call
+    tree.save()
+
+
+def _last_said(path: Sequence[Event]) -> int:
+    """Where the conversation ends. The agent will not resend its order to summarise, so no window may hang on it."""
+    said = (e for e in reversed(path) if e.tag in (Tag.PLAIN, Tag.HIDDEN, Tag.SUMMARY) and e.block.role != Role.SYSTEM)
+    return next(said, path[-1]).seq
+
+
+def _watch_lane(incoming: Incoming, status: int, body: bytes) -> None:
+    rescue.note_lane_refusal(incoming.agent.name, incoming.upstream, body.decode(errors="replace"))

@@ -1,0 +1,31 @@
+"""A managed request, and the two things that it can come to besides a step."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from engine.agents.agent import Agent, Caller
+from engine.context.budget import Usage
+from engine.wire.request import Request
+
+
+class Incoming(Struct, frozen=True):
+    user_id: int
+    upstream: str
+    request: Request
+    agent: Agent
+    caller: Caller
+
+
+class LocalReply(Struct, frozen=True):
+    """Turnleaf replies by itself."""
+
+    text: str
+    usage: Usage
+
+
+class Passthrough(Struct, frozen=True):
+    """The body goes upstream, and the response comes back untouched."""
+
+    body: bytes
+    afterwards: Callable[[int, bytes], None] | None = None  # is given the response's status and first bytes

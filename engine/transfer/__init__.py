@@ -1,0 +1,1 @@
+"""Sessions in and out of the archive: import, export and scan."""

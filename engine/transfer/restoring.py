@@ -1,0 +1,163 @@
+"""Reading an export back, and adding to a session what it lacks of it."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+from django.db.models import Model
+from msgspec import Struct, field
+
+from engine.agents.logs.rows import LogError, Rows
+from engine.agents.logs.transcript import LAST_TIME
+from engine.archive import models, records
+from engine.archive.tree import Tree
+from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Source
+from engine.context.events import Event, Window
+from engine.context.ladder import Attempt
+from engine.operations import meter
+from engine.operations.snapshots import snapshot_at_head
+from engine.transfer import export_format
+from engine.wire.codec import dumps
+
+M = TypeVar("M", bound=Model)
+EVENTS_AT_ONCE = 2000  # between two saves
+
+
+class Export(Struct):
+    session: models.Session
+    events: dict[int, Event] = field(default_factory=dict)
+    prompts: list[models.Prompt] = field(default_factory=list)
+    attached: list[models.Window | models.Note | models.Reading | models.Rescue] = field(default_factory=list)
+    whole: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.session.name
+
+
+def is_export(rows: Rows) -> bool:
+    return any(row.get("type") == export_format.HEADER for row in rows.opening)
+
+
+def read_export(rows: Rows) -> Export:
+    """A file that is cut short gives what it has. One with a hole in it is refused, since the rest hangs on that."""
+    export: Export | None = None
+    for line in rows:
+        kind = str(line.get("type"))
+        if kind == export_format.HEADER and line.get("version") != export_format.VERSION:
+            raise LogError(
+                f"{rows.name} is an export of a newer format than {export_format.VERSION}. Upgrade Turnleaf."
+            )
+        try:
+            if export and kind == export_format.END:
+                export.whole = True
+            elif kind in export_format.TABLES:
+                export = _with(export, export_format.from_line(export_format.TABLES[kind], line))
+        except (TypeError, ValueError) as problem:
+            raise LogError(f"{rows.name}, line {rows.line}: {problem}. Export the session again.") from None
+    if export is None:
+        raise LogError(f"{rows.name} is an export that ends before its session begins. Export the session again.")
+    return export
+
+
+def _with(export: Export | None, row: Model) -> Export:
+    if isinstance(row, models.Session) and export is None:
+        _check_session(row)
+        return Export(row)
+    if export is None or isinstance(row, models.Session):
+        raise ValueError("an export holds one session, on its second line")
+    if isinstance(row, models.Event):
+        _require(row.seq > next(reversed(export.events), 0) and 0 < row.time < LAST_TIME, "seq or time is out of order")
+        _require_events(export, row.parent)
+        export.events[row.seq] = records.event_of(row)
+    elif isinstance(row, models.Prompt):
+        export.prompts.append(row)
+    elif isinstance(row, models.Window | models.Note | models.Reading | models.Rescue):
+        _check_attached(export, row)
+        export.attached.append(row)
+    return export
+
+
+def _check_session(session: models.Session) -> None:
+    _require(bool(session.name), "name is missing")
+    _require(MIN_SCALE <= session.scale <= MAX_SCALE, "scale is out of range")
+    Band(session.band)  # these two raise on a value that they do not know
+    Source(session.window_source or Source.ASSUMED)
+
+
+def _check_attached(export: Export, row: Model) -> None:
+    if isinstance(row, models.Window):
+        window = msgspec.convert(msgspec.structs.asdict(records.window_of(row)), Window)
+        _require_events(export, window.at, *window.first, *window.newest)
+        numbers = [other.number for other in export.attached if isinstance(other, models.Window)]
+        _require(window.number > max(numbers, default=1), "the windows are out of order")
+        msgspec.convert(row.redactions, dict[str, int])
+    elif isinstance(row, models.Note):
+        _require_events(export, row.at)
+    elif isinstance(row, models.Reading):
+        _require(math.isfinite(row.time), "time is invalid")
+    elif isinstance(row, models.Rescue):
+        msgspec.convert(row.steps, list[Attempt])
+
+
+def _require_events(export: Export, *seqs: int) -> None:
+    for seq in seqs:
+        _require(not seq or seq in export.events, f"event {seq} is missing")
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)
+
+
+def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
+    """The tree is whole whenever `pause` is called, and may be saved then."""
+    session, known = tree.session, tree.session.last_seq
+    if any(tree.events.get(seq) != event for seq, event in export.events.items() if seq <= known):
+        raise LogError(
+            f"The archive has another session {session.name!r} already. "
+            "To replace it with this export, run `turnleaf forget` on it first."
+        )
+    for count, event in enumerate((event for event in export.events.values() if event.seq > known), 1):
+        tree.adopt(event)
+        if count % EVENTS_AT_ONCE == 0:
+            pause()
+    new = _missing(export.attached, tree)
+    for row in new:
+        row.session = session
+        tree.attach(row)
+    for prompt in export.prompts:
+        prompt.user_id = session.user_id
+    if session.last_seq == next(reversed(export.events), 0) and (new or session.last_seq > known or not session.head):
+        tree.on_save(partial(models.Prompt.objects.bulk_create, export.prompts, ignore_conflicts=True))
+        _stand(export, tree)
+
+
+def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
+    tables = (models.Note, models.Reading, models.Rescue) if tree.session.pk else ()
+    stored = {
+        dumps(export_format.to_line(row)) for table in tables for row in table.objects.filter(session=tree.session)
+    }
+    return [
+        row
+        for row in rows
+        if (
+            row.number not in tree.windows
+            if isinstance(row, models.Window)
+            else dumps(export_format.to_line(row)) not in stored
+        )
+    ]
+
+
+def _stand(export: Export, tree: Tree) -> None:
+    """Take over where the session stood, or as near to it as a file that was cut short allows."""
+    session, last = tree.session, tree.session.last_seq
+    for column in session._meta.fields:
+        if column.name not in (*export_format.LOCAL, "last_seq"):
+            setattr(session, column.attname, getattr(export.session, column.attname))
+    if (session.head and session.head not in tree.events) or session.window_no not in tree.windows:
+        session.head = session.head if session.head in tree.events else last
+        snapshot = snapshot_at_head(tree)
+        meter.measure(session, snapshot, snapshot.window)

@@ -1,0 +1,38 @@
+"""How a log stands against its window, and what a rescue would do. All of it is worked out in memory."""
+
+from typing import IO
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from engine.archive import traits
+from engine.archive.models import Session
+from engine.archive.tree import Tree
+from engine.context import ladder
+from engine.context.budget import Budget, Source
+from engine.context.ladder import LadderResult
+from engine.operations import rescue
+from engine.operations.snapshots import snapshot_at_head
+from engine.transfer import importing
+
+
+class Scan(Struct, frozen=True):
+    session: Session  # unsaved, with its meter set
+    budget: Budget
+    result: LadderResult | None  # None if the request is under a rescue's target already
+    changes: str
+    warnings: list[str]
+
+
+def scan(name: str, file: IO[bytes]) -> Scan:
+    contents = importing.read(name, file)
+    tree = Tree(Session(name=contents.session))
+    contents.fill(tree, lambda: None)
+    snapshot, session = snapshot_at_head(tree), tree.session
+    if contents.log and contents.log.window_tokens:
+        window, source = traits.window_size(session.model, contents.log.window_tokens)
+        snapshot = replace(snapshot, budget=replace(snapshot.budget, window=window, source=source))
+    target = rescue.aim_at_window(snapshot, certain=snapshot.budget.source is not Source.ASSUMED)
+    result = ladder.descend(snapshot, target) if snapshot.size(snapshot.window) > target.tokens else None
+    changes = rescue.what_changes(snapshot, result.plan) if result and result.plan else ""
+    return Scan(session, snapshot.budget, result, changes, contents.warnings)
