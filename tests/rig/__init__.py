@@ -8,6 +8,7 @@ assert "Build it." in agent.model.last.text
 from tests.rig.agent import Agent, Answer
 from tests.rig.dialects import DIALECTS
 from tests.rig.provider import Model, Provider, Seen
+from tests.rig.rules import Rules
 from tests.rig.script import Part, call, fail, filler, hang_up, image, raw, say, stall, stop, think
 from tests.rig.server import Server
 from tests.rig.web import Response, fetch, free_port, until
@@ -23,6 +24,7 @@ __all__ = [
     "Part",
     "Provider",
     "Response",
+    "Rules",
     "Seen",
     "Server",
     "call",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from tests.rig.dialects import DIALECTS, unframed
+from tests.rig.rules import FAMILIES, Rules
 from tests.rig.script import Ending, Part, call, filler, say
 from tests.rig.server import TOLD_WINDOWS
 from tests.rig.web import fetch, opened
@@ -31,15 +32,14 @@ class Answer:
 class Agent:
     """It has a session and a model of its own, so that tests can share a server.
 
-    `told` is whether Turnleaf has the window in its configuration. `traits` are the model's.
+    `told` is whether Turnleaf has the window in its configuration. `family` starts the model's name, which is all
+    that Turnleaf sees of it. `traits` are the model's; its `rules` default to those of a real family of that name.
     """
 
     def __init__(self, server, protocol="chat", *, window=64_000, told=True, family="model", stream=True, **traits):
-        assert not told or window in TOLD_WINDOWS, f"Turnleaf is told only of {TOLD_WINDOWS}"
         self.server, self.protocol, self.stream = server, protocol, stream
         self.session = f"rig-{uuid.uuid4().hex}"
-        name = f"{family}-{f'told{window}' if told else 'untold'}-{uuid.uuid4().hex[:8]}"
-        self.model = server.provider.model(name, window=window, **traits)
+        self.switch_model(window=window, told=told, family=family, **traits)
         self.headers = {"x-session-id": self.session, "authorization": "Bearer dummy-key"}
         self.system, self.tools = "You are a careful coding agent.", ["bash", "read"]
         self.fields = {}  # more fields for the body
@@ -57,6 +57,14 @@ class Agent:
     def body(self):
         request = self.dialect.request(self.system, self.tools, self.history)
         return {"model": self.model.name, "stream": self.stream} | request | self.fields
+
+    def switch_model(self, *, window=64_000, told=True, family="model", rules=None, **traits):
+        """Go on with a new model, and the same history."""
+        assert not told or window in TOLD_WINDOWS, f"Turnleaf is told only of {TOLD_WINDOWS}"
+        name = f"{family}-{f'told{window}' if told else 'untold'}-{uuid.uuid4().hex[:8]}"
+        rules = rules or FAMILIES.get(family, Rules())
+        self.model = self.server.provider.model(name, window=window, rules=rules, **traits)
+        return self
 
     def ask(self, request, *moves):
         """A whole turn: the user asks, and the agent steps until a reply calls no tool."""
@@ -84,7 +92,8 @@ class Agent:
 
     def recall(self, *parts):
         """Add a reply, with the results of its calls, and send nothing."""
-        events = self.dialect.events(parts, Ending(self.model.name, 0, 0, None))
+        always_reasons = bool(self.model.rules and self.model.rules.wants_reasoning)
+        events = self.dialect.events(parts, Ending(self.model.name, 0, 0, None, always_reasons))
         self.history += self.dialect.resend(self.dialect.gather(list(events)))
         self.history += self.dialect.results([part for part in parts if part.kind == "call"])
         return self

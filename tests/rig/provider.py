@@ -1,22 +1,21 @@
 """A scripted provider on loopback. It is as strict as the real ones, and records what it is sent."""
 
 import contextlib
-import hashlib
 import json
 import select
 import threading
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from email.message import Message
 from fnmatch import fnmatch
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.rig.dialects import DIALECTS, framed
+from tests.rig.rules import FAMILIES, Rules, signed
 from tests.rig.script import Ending, Failure, InvalidError, Part, Raw, fail, raw, require, say
 
 IMAGE_TOKENS = 640
-UNBOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 
 
 @dataclass
@@ -69,9 +68,10 @@ class Seen:
 
 @dataclass
 class Model:
-    """A name with `claude` binds its thinking on Messages. One with `deepseek` wants its reasoning back on Chat."""
+    """One scripted model: what it enforces, what it will answer, and what it was sent."""
 
     name: str
+    rules: Rules | None = None  # None where a real agent picks the model: then those of the family that it asks for
     window: int = 10**9
     otherwise: object = "Done."  # the move once the script has run out
     overflow: object = None  # the move for a request that does not fit, in place of the protocol's usual refusal
@@ -94,9 +94,13 @@ class Model:
         self.script.extend(moves)
         return self
 
+    def rules_for(self, seen):
+        return self.rules or FAMILIES.get(str(seen.body.get("model")).partition("-")[0], Rules())
+
     def move_for(self, seen):
         try:
             validate(seen)
+            self.rules_for(seen).enforce(seen)
         except (InvalidError, KeyError, TypeError, ValueError) as complaint:
             self.invalid.append(repr(complaint))
             return fail(400, str(complaint))
@@ -151,6 +155,7 @@ class Provider(ThreadingHTTPServer):
 
 
 def validate(seen):
+    """What every model enforces."""
     require(len(set(seen.tools)) == len(seen.tools), "Tool names must be unique.")
     waiting, answering, called = {}, False, set()
     for part in seen.parts:
@@ -165,20 +170,6 @@ def validate(seen):
             called.add(part.id)
         answering = part.kind == "result"
     require(not waiting, f"The tool calls {list(waiting)} have no result.")
-    if seen.protocol == "messages" and "claude" in seen.body["model"]:
-        require(_signed(seen, seen.parts) == seen.parts, UNBOUND)
-
-
-def _signed(seen, parts):
-    """Each thought with the signature of the tools and of all that was said before it."""
-    state, signed = hashlib.sha256(json.dumps(seen.tool_specs, sort_keys=True).encode()), []
-    for part in parts:
-        if part.kind == "think":
-            part = replace(part, id=state.hexdigest())
-        elif part.kind not in ("stall", "stop"):
-            state.update(json.dumps([part.kind, part.id, part.text]).encode())
-        signed.append(part)
-    return signed
 
 
 def _worded(move, seen, model):
@@ -189,10 +180,11 @@ def _worded(move, seen, model):
     script = [say(each) if isinstance(each, str) else each for each in (move if isinstance(move, list) else [move])]
     failure = script.pop() if script and isinstance(script[-1], Failure) else None
     if any(part.kind == "think" for part in script):
-        script = _signed(seen, [*seen.parts, *script])[len(seen.parts) :]
+        script = signed(seen, [*seen.parts, *script])[len(seen.parts) :]
     reason = next((part.text for part in script if part.kind == "stop"), None)
     said = [part for part in script if part.kind in ("say", "think", "call")]
-    ending = Ending(seen.body["model"], model.reports(seen.tokens), _tokens(said), reason)
+    always_reasons = model.rules_for(seen).wants_reasoning
+    ending = Ending(seen.body["model"], model.reports(seen.tokens), _tokens(said), reason, always_reasons)
     events = list(dialect.events([*script, Part("end")], ending))
     if failure:
         events[events.index(Part("end")) :] = [dialect.stream_error(failure.message, failure.code)]

@@ -60,6 +60,7 @@ class Ending:
     input: int
     output: int
     stop: str | None
+    always_reasons: bool = False  # the reply has the field for reasoning even when that is empty
 
 
 def say(text):

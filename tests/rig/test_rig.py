@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.rig import Agent, call, fail, image, think
+from tests.rig import Agent, Rules, call, fail, image, think
 
 
 @pytest.fixture
@@ -33,11 +33,27 @@ def test_an_overflow_is_refused_with_its_numbers(direct, protocol):
     assert response.status == 400 and "4000" in response.text
 
 
-def test_claude_refuses_thinking_after_an_edit(direct):
-    agent = Agent(direct, "messages", family="claude")
+@pytest.mark.parametrize(
+    ("family", "rules", "refused"),
+    [("model", Rules(binds_thinking=True), True), ("claude", Rules(), False), ("claude", None, True)],
+)
+def test_thinking_after_an_edit_is_refused_by_rule_and_not_by_name(direct, family, rules, refused):
+    agent = Agent(direct, "messages", family=family, rules=rules)
     agent.ask("Build.", [think("Hm."), "Built."])
     agent.system += " Be brief."
-    assert "bound to a different conversation" in agent.hear("Again.").send().text
+    response = agent.hear("Again.").send()
+    assert (response.status, "bound to a different conversation" in response.text) == (400 if refused else 200, refused)
+
+
+@pytest.mark.parametrize(
+    ("family", "rules", "refused"),
+    [("model", Rules(wants_reasoning=True), True), ("deepseek", Rules(), False), ("deepseek", None, True)],
+)
+def test_a_call_without_reasoning_is_refused_by_rule_and_not_by_name(direct, family, rules, refused):
+    agent = Agent(direct, "chat", family=family, rules=rules).hear("Build.").recall(call("bash"))
+    agent.history[1].pop("reasoning_content", None)
+    response = agent.send()
+    assert (response.status, "must be passed back" in response.text) == (400 if refused else 200, refused)
 
 
 def test_an_error_can_end_a_stream(direct, protocol):

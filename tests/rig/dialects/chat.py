@@ -19,8 +19,6 @@ def parts(body):
             continue
         calls = message.get("tool_calls") or []
         require(message.get("content") is not None or calls, "a message needs content or tool_calls")
-        if calls and "deepseek" in body.get("model", ""):
-            require("reasoning_content" in message, "The reasoning_content in the thinking mode must be passed back")
         if message.get("reasoning_content"):
             yield Part("think", message["reasoning_content"])
         yield from _content(KINDS[message["role"]], message.get("content"))
@@ -48,7 +46,7 @@ def events(script, ending):
     def chunk(reason=None, **delta):
         return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
-    yield chunk(role="assistant", content="", **({"reasoning_content": ""} if "deepseek" in ending.model else {}))
+    yield chunk(role="assistant", content="", **({"reasoning_content": ""} if ending.always_reasons else {}))
     calls = 0
     for part in script:
         if part.kind == "call":
