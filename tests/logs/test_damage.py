@@ -1,10 +1,10 @@
 """Files as crashes, editors and mistakes leave them."""
 
-import contextlib
 import copy
 import io
 import json
 import random
+import re
 import tracemalloc
 
 import pytest
@@ -30,6 +30,7 @@ SAVED = {
 }
 ODD_VALUES = [None, True, -1, 0, 10**30, 1e400, "", "\0\ud83d", "x" * 300, [], [None], [[]], {}, {"type": "text"}]
 ROUNDS = 20
+REFUSALS = r"log\.jsonl( is in no known format| holds no conversation| is an export |, line \d+: .* Export the session)"
 
 
 @pytest.mark.parametrize("how", SAVED)
@@ -135,22 +136,27 @@ def mangled(dice, originals):
     return b"".join(json.dumps(row).encode() + b"\n" for row in changed)
 
 
-def survives(bring, data):
-    """Either a clear refusal, or a session that can be read out and imported again to no effect."""
-    with contextlib.suppress(LogError):
+def is_imported(bring, data):
+    """Either a clear refusal that stores nothing, or a session that can be read out and imported again to no effect."""
+    try:
         session = bring(data).session
-        assert bring(data).events == 0
-        assert b"".join(as_markdown(session))
-        assert bring(b"".join(as_json_lines(session))).events == 0
-        scan("log", io.BytesIO(data))
-        forget(session)
+    except LogError as refusal:
+        assert re.match(REFUSALS, str(refusal))
+        assert not Session.objects.exists()
+        return False
+    assert bring(data).events == 0
+    assert b"".join(as_markdown(session))
+    assert bring(b"".join(as_json_lines(session))).events == 0
+    assert scan("log.jsonl", io.BytesIO(data)).session.last_seq == session.last_seq
+    forget(session)
+    return True
 
 
 def test_no_mangled_log_crashes(bring, log):
     log.usage, dice = 100, random.Random(6)
     log.work("one").ask("Two.").compact("Summary.").work("three").entitle("Title")
-    for _ in range(ROUNDS):
-        survives(bring, mangled(dice, log.rows))
+    imported = sum(is_imported(bring, mangled(dice, log.rows)) for _ in range(ROUNDS))
+    assert imported > ROUNDS // 2, "a damaged row costs that row, and seldom the log"
 
 
 def test_no_mangled_export_crashes(bring):
@@ -159,5 +165,4 @@ def test_no_mangled_export_crashes(bring):
     session = bring(log.ask("One.").reply("Yes.").ask("Two.").compact("Summary.").reply("No.")).session
     lines = [json.loads(line) for line in as_json_lines(session)]
     forget(session)
-    for _ in range(ROUNDS * 3):
-        survives(bring, mangled(dice, lines))
+    assert {is_imported(bring, mangled(dice, lines)) for _ in range(ROUNDS * 3)} == {True, False}
