@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install agents llama litellm bench run lint test test-team screenshot translations
+.PHONY: install agents llama litellm bench run lint quick test test-team screenshot translations
 
 install: .venv/installed
 
@@ -46,6 +46,16 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For use while working: the rules, placement, and a step through the real server. Under a minute on two cores.
+QUICK := tests/rig tests/test_options.py tests/archive/test_placement.py tests/wire/test_requests.py \
+	$(addprefix tests/context/test_,budget.py cut.py ladder.py overflow.py) \
+	$(addprefix tests/gateway/test_,rescue.py rollover.py sessions.py tools.py)
+
+quick: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pytest --quiet --numprocesses 2 $(QUICK)
 
 test: lint
 	$(BIN)/pytest --numprocesses 2
