@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import CommandError
+from pydantic import TypeAdapter
 
 from config import address
 from config.cli import USERS_ENVIRONMENT
-from engine.archive import keys
-from engine.gateway import upstreams
+from config.sections import UpstreamUrl
+from engine.gateway import keys, upstreams
 
 # -P, since the user's folder may hold a config/ of its own.
 TURNLEAF = [sys.executable, "-P", "-c", "from config.cli import main; main()"]
@@ -38,7 +39,7 @@ def base_url(server: str, provider: str) -> str:
         is_here = theirs.hostname in (ours.hostname, "localhost") and theirs.port == ours.port
         if is_here or f"/to/{keys.PREFIX}" in theirs.path:  # it leads through a Turnleaf already
             return provider
-        return f"{server}/to/{upstreams.register(provider)}"
+        return f"{server}/to/{upstreams.register(TypeAdapter(UpstreamUrl).validate_python(provider))}"
     except ValueError:  # not repeated here, since it may hold a password
         raise CommandError(
             "A provider's base URL starts with http:// or https://, and has no password or query."

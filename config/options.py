@@ -16,7 +16,8 @@ from pydantic.alias_generators import to_camel, to_snake
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from engine.context.options import Options, Section
+from config.sections import Config
+from engine.context.options import Section
 
 NOT_NEEDED = {
     "notes_dir": "notes are kept in the database",
@@ -47,27 +48,27 @@ def lasting_secret(path: Path) -> str:
     return secret
 
 
-def read_options(path: Path) -> Options:
+def read_options(path: Path) -> Config:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        for remark in _remarks(Options, table):
+        for remark in _remarks(Config, table):
             print(f"{path.name}: {remark}", file=sys.stderr)
-        return Options.model_validate(table)
+        return Config.model_validate(table)
     except ValidationError as invalid:
         raise ImproperlyConfigured("\n".join(f"{path}: {line}" for line in complaints(invalid))) from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as broken:
         raise ImproperlyConfigured(f"{path} must be TOML, saved as UTF-8: {broken}") from None
 
 
-def with_upstreams(options: Options, added: Mapping[str, str]) -> Options:
-    return options.model_copy(update={"upstreams": Options(upstreams={**options.upstreams, **added}).upstreams})
+def with_upstreams(options: Config, added: Mapping[str, str]) -> Config:
+    return options.model_copy(update={"upstreams": Config(upstreams={**options.upstreams, **added}).upstreams})
 
 
 def complaints(invalid: ValidationError) -> Iterator[str]:
     """A line for each bad value, naming its key and bounds."""
     for error in invalid.errors():
         section, *rest = map(str, error["loc"])
-        field = Options.model_fields.get(section)
+        field = Config.model_fields.get(section)
         if rest and section in _sections():
             field = _sections()[section].model_fields.get(to_snake(rest[0]))
         rules = [(word, getattr(rule, name, None)) for rule in _rules(field) for name, word in BOUNDS.items()]
@@ -89,13 +90,13 @@ def _rules(kind: object) -> list[object]:
 
 def _sections() -> dict[str, type[Section]]:
     return {
-        name: type(field.default) for name, field in Options.model_fields.items() if isinstance(field.default, Section)
+        name: type(field.default) for name, field in Config.model_fields.items() if isinstance(field.default, Section)
     }
 
 
 def _remarks(section: type[Section], table: Mapping[str, object], prefix: str = "") -> Iterator[str]:
     known = [
-        *Options.model_fields,
+        *Config.model_fields,
         *(f"{name}.{key}" for name, part in _sections().items() for key in part.model_fields),
     ]
     for key, value in table.items():

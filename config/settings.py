@@ -6,6 +6,7 @@ from pathlib import Path
 
 from config import stores
 from config.options import Environment, lasting_secret, read_options, with_upstreams
+from config.sections import Config
 
 _environment = Environment()
 _root = Path(__file__).resolve().parent.parent
@@ -14,6 +15,7 @@ HOME = _environment.home.expanduser().absolute()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 HOME.chmod(0o700)
 OPTIONS = with_upstreams(read_options(HOME / "config.toml"), _environment.upstreams)
+DEFAULT_OPTIONS = Config()
 OWNER_TOKEN = _environment.token or lasting_secret(HOME / "token")
 OFFLINE = _environment.offline
 ASSETS = _root if (_root / "manage.py").exists() else _root / "turnleaf_assets"

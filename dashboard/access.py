@@ -8,10 +8,9 @@ from django.http import Http404, HttpRequest
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
-from engine.archive import keys
 from engine.archive.models import Session
 from engine.archive.sessions import owner, stored_name
-from engine.gateway import access
+from engine.gateway import access, keys
 
 
 def is_owners(token: str) -> bool:

@@ -17,8 +17,7 @@ from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
 from dashboard.access import needs_key, sessions_of, widget_token
-from engine.context.options import BUILT_IN_UPSTREAMS
-from engine.gateway.upstreams import known
+from engine.gateway.upstreams import all_upstreams
 
 WORDS = {
     "label": _("Open a new context window"),
@@ -76,5 +75,6 @@ def _upstreams(user: User | AnonymousUser) -> list[tuple[str, str, str]]:
     """Each upstream's name and URL, and the model last used there. The likeliest choice comes first."""
     recent = sessions_of(user).order_by("-updated").values_list("upstream", "model")[:50]
     models = dict(reversed(list(recent)))
-    rows = [(name, url, models.get(name, "")) for name, url in known().items()]
-    return sorted(rows, key=lambda row: (row[0] not in models, row[1] in BUILT_IN_UPSTREAMS.values()))
+    rows = [(name, url, models.get(name, "")) for name, url in all_upstreams().items()]
+    built_in = settings.DEFAULT_OPTIONS.upstreams.values()
+    return sorted(rows, key=lambda row: (row[0] not in models, row[1] in built_in))

@@ -14,9 +14,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from dashboard.access import is_owners
-from engine.archive.metrics import OWN
 from engine.archive.models import Session
 from engine.context.budget import Band
+from engine.gateway.metrics import OWN
 
 WORKERS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # the variable that makes each worker keep its counts in a file
 ACTIVE = timedelta(hours=1)

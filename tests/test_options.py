@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from config.options import read_options
-from engine.context.options import Options
+from config.sections import Config
 from tests.rig import Server
 
 
@@ -18,12 +18,12 @@ def read(tmp_path):
 
 
 def test_no_file_and_an_empty_one_give_the_defaults(read, tmp_path):
-    assert read_options(tmp_path / "missing.toml") == read("") == Options()
+    assert read_options(tmp_path / "missing.toml") == read("") == Config()
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):
     text = '[rollover]\n\nauto = false\n[windows]\n"qwen3*" = 131072\n'
-    assert read("\ufeff" + text.replace("\n", "\r\n")) == read(text) != Options()
+    assert read("\ufeff" + text.replace("\n", "\r\n")) == read(text) != Config()
 
 
 def test_camel_case_works_without_a_warning(read, capsys):
@@ -85,7 +85,7 @@ def test_a_bad_value_is_refused_with_its_key_and_bounds(read, text, words):
     ],
 )
 def test_a_key_that_has_no_effect_gets_a_remark(read, capsys, text, remark):
-    assert read(text) == Options()
+    assert read(text) == Config()
     assert remark in capsys.readouterr().err
 
 

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from config.management.base import ArchiveCommand, terminal_safe
+from engine.agents.log_formats import UnknownFormatError, logs_in, usual_places
 from engine.agents.logs import LogError
-from engine.agents.logs.formats import UnknownFormatError, logs_in, usual_places
 from engine.gateway import tokenizer
 from engine.transfer.importing import EmptyLogError
 

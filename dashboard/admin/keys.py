@@ -12,9 +12,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 
-from engine.archive import keys
-from engine.archive.keys import Key
-from engine.gateway import upstreams
+from engine.archive.models import Key
+from engine.gateway import keys, upstreams
 
 admin.site.unregister([Group, User])  # a user is no more than the name on some keys, and has no password
 
@@ -45,7 +44,7 @@ class KeyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         if not form.is_valid():
             return render(request, "key.html", {"form": form})
         key, text = keys.issue(form.cleaned_data["user"], form.cleaned_data["label"])
-        return render(request, "key.html", {"key": key, "text": text, "upstreams": upstreams.known()})
+        return render(request, "key.html", {"key": key, "text": text, "upstreams": upstreams.all_upstreams()})
 
     @admin.action(description=_("Revoke the selected keys"), permissions=["add"])
     def revoke(self, request: HttpRequest, selected: QuerySet[Key]) -> None:

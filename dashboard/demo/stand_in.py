@@ -8,7 +8,7 @@ from aiohttp import web
 from dashboard.demo import script
 from dashboard.demo.workspace import TOOLS
 from engine.context.budget import Usage
-from engine.wire import chat, protocol_at
+from engine.wire import chat, route_of
 from engine.wire.codec import dumps, dumps_text, object_in
 
 CHARS_PER_TOKEN = 4
@@ -45,9 +45,10 @@ def application() -> web.Application:
     parts = {play.system: Part(play) for play in script.PLAYS}
 
     async def complete(request: web.Request) -> web.Response:
-        protocol, body = protocol_at(request.path), object_in(await request.read())
-        if not protocol or not body:
+        route, body = route_of(request.path), object_in(await request.read())
+        if not route or route.counts_tokens or not body:
             raise web.HTTPNotFound(text="The demo's stand-in answers only requests for a completion.")
+        protocol = route.protocol
         prompt, model = dumps_text([body.get("tools"), body.get(protocol.HISTORY)]), str(body.get("model"))
         tokens, window = len(prompt) // CHARS_PER_TOKEN, script.WINDOWS.get(model, script.WINDOWS[script.MODEL])
         if tokens > window:

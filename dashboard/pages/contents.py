@@ -12,8 +12,8 @@ from dashboard.pages.words import speaker
 from engine.archive import trees
 from engine.archive.models import Session
 from engine.context.anchor import work_since_notes
-from engine.context.cut import tokens_of
 from engine.context.events import Kind, Note
+from engine.context.tokens import tokens_of
 from engine.operations.snapshots import snapshot_at_head
 
 LARGEST = 5

@@ -36,7 +36,7 @@ def session_list(request: HttpRequest) -> HttpResponse:
         "bands": list(Band),
         "widget_token": widget_token(request.user),
         "agents": AGENTS,
-        "upstreams": upstreams.known(),
+        "upstreams": upstreams.all_upstreams(),
         "needs_key": needs_key(request),
     }
     return render(request, "pages/sessions.html", context)

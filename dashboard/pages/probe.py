@@ -17,7 +17,6 @@ from dashboard.access import sessions_of
 from engine.archive import counters, incidents
 from engine.archive.db import writing
 from engine.archive.models import Incident, Limit
-from engine.context.options import Options
 from engine.context.overflow import classify
 from engine.gateway import upstreams
 from engine.operations.probe import probe
@@ -41,7 +40,7 @@ def engine_page(request: HttpRequest) -> HttpResponse:
         "redactions": counters.totals("redaction:"),
         "incidents": incidents.recent(Incident.Kind.values, user, INCIDENTS),
         "limits": limits,
-        "upstreams": upstreams.known(),
+        "upstreams": upstreams.all_upstreams(),
         "config_path": settings.HOME / "config.toml" if user.is_superuser else "config.toml",
         "sections": _settings_in_force(),
         "form": ErrorForm(),
@@ -68,7 +67,7 @@ def reset_limit(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _settings_in_force() -> dict[str, list[tuple[str, str, bool]]]:
     """By section: each key, its value as config.toml spells it, and whether that differs from the default."""
-    defaults = Options().model_dump(mode="json")
+    defaults = settings.DEFAULT_OPTIONS.model_dump(mode="json")
     return {
         section: [
             (key, json.dumps(value, ensure_ascii=False), value != defaults[section].get(key))

@@ -1,26 +1,27 @@
 """The agents: how each names its session, marks its own text, is started, and keeps its log."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from engine.agents import claude, codex, detect, dsh, labels, opencode, pi
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
 from engine.context.anchor import HEADER
 from engine.context.events import Block, Event, Kind, Label, Role, Task
-from engine.wire import checkpoints
 from engine.wire.request import Request
 
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
+_UNREAD = tuple(start for agent in AGENTS for start in agent.unread)
 
 
 def _any_caller(headers: Headers, request: Request) -> Caller:
     session = headers.get("x-session-id") or headers.get("x-session-affinity", "")
-    compacts = checkpoints.is_asked(request) or detect.closes_with(request, dsh.COMPACTION, codex.COMPACTION)
+    compacts = request.asks_for_compaction or detect.closes_with(request, dsh.COMPACTION, codex.COMPACTION)
     return Caller(session, headers.get("x-parent-session-id", ""), Purpose.COMPACTION if compacts else Purpose.MAIN)
 
 
 def _any_label(block: Block) -> Label | None:
-    """Another agent may be any of them behind a proxy. Not opencode, though, whose marks a person could type."""
+    """Label an unknown agent's text as any known one would, except opencode, whose wordings a person could type."""
     labels = (agent.label(block) for agent in (dsh.AGENT, claude.AGENT, codex.AGENT, pi.AGENT))
     return next(filter(None, labels), None)
 
@@ -29,10 +30,17 @@ def _any_tasks(path: Sequence[Event]) -> list[Task]:
     return newest(agent.tasks(path) for agent in AGENTS)
 
 
-GENERIC = Agent("", _any_caller, _any_label, _any_tasks, detect.title_in)
+GENERIC = Agent("", _any_caller, _any_label, _any_tasks, detect.title_in, label_item=codex.label_item)
+
+
+def without_private_parts(request: Request, host: str | None) -> Request:
+    """Note what in a request is not for this host, or not for the model. A proxy may hide whose request it is."""
+    withheld = [name for agent in AGENTS for name in agent.withheld(host, request)]
+    return replace(request, withheld=withheld, unread=_UNREAD)
 
 
 def identify(headers: Headers, request: Request) -> tuple[Agent, Caller]:
+    """Tell which agent sent a request, for which session, and what for."""
     return next((agent, caller) for agent in (*AGENTS, GENERIC) if (caller := agent.identify(headers, request)))
 
 
@@ -41,9 +49,9 @@ def agent_named(name: str) -> Agent:
 
 
 def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
-    """Of any block. An anchor in an agent's history is one that it was given for a summary."""
+    """Tell who wrote a block. An anchor in an agent's history is one that it was given for a summary."""
     if block.kind is not Kind.TEXT:
-        return codex.item_label(block) if block.role is Role.SYSTEM else labels.PLAIN
+        return (agent.label_item(block) or labels.standing(block.name)) if block.role is Role.SYSTEM else labels.PLAIN
     if block.text.startswith(HEADER):
         return labels.SUMMARY
     if block.role is Role.ASSISTANT:

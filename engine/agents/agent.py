@@ -1,6 +1,6 @@
 """What an agent's folder offers."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -27,6 +27,8 @@ class Caller(Struct, frozen=True):
 
 
 class Agent(Struct, frozen=True):
+    """All that is particular to one agent's requests."""
+
     name: str
     identify: Callable[[Headers, Request], Caller | None]  # None if the request is not this agent's
     label: Callable[[Block], Label | None]  # of a user's or system text. None if it is as plain as it looks
@@ -34,3 +36,6 @@ class Agent(Struct, frozen=True):
     title: Callable[[str], str] = str.strip  # from the reply to a title request
     summary: Callable[[str], str] = str  # an anchor, in the form that it wants of a summary
     uncut: Callable[[Request], Mapping[str, Block]] = lambda _: {}  # by call id: results that it may have shortened
+    label_item: Callable[[Block], Label | None] = lambda _: None  # of a system block that is no text
+    withheld: Callable[[str | None, Request], Collection[str]] = lambda *_: ()  # fields that are not for this host
+    unread: tuple[str, ...] = ()  # how its system texts start that the model never reads

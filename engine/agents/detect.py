@@ -8,7 +8,7 @@ from engine.wire.request import Request
 
 
 def closing_texts(request: Request) -> list[str]:
-    """The texts after the last reply, where an agent says what a side request is for."""
+    """Return the texts after the last reply, where an agent says what a side request is for."""
     texts: list[str] = []
     for raw in reversed(request.messages[-3:]):
         blocks = request.protocol.read(json.loads(bytes(raw)))
@@ -34,13 +34,13 @@ def has_tools(request: Request) -> bool:
 
 
 def title_in(reply: str) -> str:
-    """Some agents ask for their title as JSON."""
+    """Read the title in a reply. Some agents ask for it as JSON."""
     fields = object_in(reply.strip().removeprefix("```json").strip("`"))
     return str(fields.get("title") or "").strip() if fields is not None else reply.strip()
 
 
 def member(request: Request, field: str, name: str) -> object:
-    """One member of an object among the request's fields, without parsing the others."""
+    """Decode one member of an object among the request's fields, without parsing the others."""
     members = request.fields.get(field)
     if isinstance(members, dict):
         return json.loads(bytes(members[name])) if name in members else None

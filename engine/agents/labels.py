@@ -1,4 +1,4 @@
-"""Telling an agent's own text from the user's by how it starts. Each agent has a table of such marks."""
+"""Telling an agent's own text from the user's by how it starts. Each agent has a table of such rules."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,7 @@ PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a quotation, and n
 SKILL, SLASH_COMMAND, NOTICE = (Label(Tag.INJECTED, cue) for cue in (Cue.SKILL, Cue.SLASH_COMMAND, Cue.NOTICE))
 COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status)"
 
-Mark = Label | Callable[[str], Label]
+Rule = Label | Callable[[str], Label]
 
 _ELEMENTS = re.compile(r"(?>\s*<([\w -]{1,40})(?: [^>\n]{0,200})?>.*?</\1>)++\s*", re.DOTALL)
 _REMINDER = re.compile(r"\s*<system-reminder>\s*")
@@ -23,23 +23,23 @@ def standing(topic: str) -> Label:
 
 
 def by_phrase(text: str) -> Label:
-    """An instruction that a later one replaces if both open with the same tag or words, whatever their numbers."""
+    """Label an instruction that a later one replaces if both open with the same tag or words, numbers aside."""
     match = _PHRASE.match(text)
     return standing(re.sub(r"\d+", "", match[1]) if match else "")
 
 
 def by_line(text: str) -> Label:
-    """An instruction whose first line names its file."""
+    """Label an instruction whose first line names its file."""
     return standing(text[:200].partition("\n")[0])
 
 
 def by_content(text: str) -> Label:
-    """An instruction that adds to the earlier ones of its kind, so that all of them stay."""
+    """Label an instruction that adds to the earlier ones of its kind, so that all of them stay."""
     return standing(f"{text[:40]}#{hashed(text):x}")
 
 
 def reminder_in(text: str) -> str | None:
-    """What a block says, if it is nothing but `<system-reminder>`s."""
+    """Return what a block says, if it is nothing but `<system-reminder>`s."""
     opening = _REMINDER.match(text)
     return text[opening.end() :] if opening and only_elements(text) else None
 
@@ -52,17 +52,17 @@ def only_elements(text: str) -> bool:
 class PrefixRules:
     """Patterns for the start of a text, tried in order and in one pass."""
 
-    def __init__(self, table: dict[str, Mark]) -> None:
-        self.marks = list(table.values())
+    def __init__(self, table: dict[str, Rule]) -> None:
+        self.rules = list(table.values())
         self.pattern = re.compile(r"\s*+(?:" + "|".join(f"({pattern})" for pattern in table) + ")")
 
     def label(self, text: str) -> Label | None:
         if not (match := self.pattern.match(text)):
             return None
-        mark = self.marks[(match.lastindex or 1) - 1]
-        return mark(text) if callable(mark) else mark
+        rule = self.rules[(match.lastindex or 1) - 1]
+        return rule(text) if callable(rule) else rule
 
 
-def element_label(marks: PrefixRules, text: str) -> Label | None:
-    label = marks.label(text)
+def element_label(rules: PrefixRules, text: str) -> Label | None:
+    label = rules.label(text)
     return label if label and only_elements(text) else None

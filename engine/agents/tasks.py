@@ -13,7 +13,7 @@ def task(text: object, status: object, seq: int) -> Task:
 
 
 def newest_list(tool: str, path: Sequence[Event], *, items: str = "todos", text: str = "content") -> list[Task]:
-    """For a tool that takes the whole list each time. A call that the agent turned down does not count."""
+    """Read the newest list of a tool that takes it whole. A call that the agent turned down does not count."""
     failed = set()
     for event in reversed(path):
         block = event.block
@@ -28,5 +28,5 @@ def newest_list(tool: str, path: Sequence[Event], *, items: str = "todos", text:
 
 
 def newest(lists: Iterable[list[Task]]) -> list[Task]:
-    """Of the lists that different tools keep, the one that was changed last."""
+    """Choose, of the lists that different tools keep, the one that was changed last."""
     return max(lists, key=lambda tasks: max((each.seq for each in tasks), default=0))

@@ -7,7 +7,7 @@ import zstandard
 
 
 class _Codec(threading.local):
-    """A zstandard context serves one thread."""
+    """A compressor and a decompressor for each thread, since threads cannot share them."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=6).compress
@@ -34,10 +34,10 @@ def unpack(body: bytes | memoryview) -> str:
 
 
 def printable(text: str) -> str:
-    """Text that any text column and any page can hold. For labels, never for what must stay verbatim."""
+    """Make text safe for any text column and any page. For labels, never for what must stay verbatim."""
     return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def checksum(*bodies: bytes | memoryview) -> int:
-    """What `turnleaf verify` holds an event's stored bodies against."""
+    """Hash an event's stored bodies, for `turnleaf verify`."""
     return xxhash.xxh32_intdigest(b"".join(bodies))

@@ -18,6 +18,6 @@ def add(amounts: Mapping[str, int]) -> None:
 
 
 def totals(prefix: str) -> dict[str, int]:
-    """Such as `{"email": 3}` for the prefix `redaction:`."""
+    """Return the totals whose names start alike, such as `{"email": 3}` for the prefix `redaction:`."""
     found = Counter.objects.filter(name__startswith=prefix).order_by("name")
     return {counter.name.removeprefix(prefix): counter.value for counter in found}

@@ -1,4 +1,4 @@
-"""Writing rows. A step's few statements are plain SQL, since the ORM would cost more than all its other work."""
+"""Transactions, locks and a step's few statements. Those are plain SQL, which takes a fifth of the ORM's time."""
 
 import sqlite3
 import threading
@@ -15,19 +15,19 @@ WAIT_SECONDS = 3
 BRIEF_MILLISECONDS = 20
 IDLE_SECONDS = 1
 
-_TAKE_TURN = "SELECT set_config('lock_timeout', %s, true), pg_advisory_lock(%s)"
+_TAKE_LOCK = "SELECT set_config('lock_timeout', %s, true), pg_advisory_lock(%s)"
 _writer = threading.RLock()
 _failing = threading.Event()
 
 
 def is_sqlite() -> bool:
-    """Whether the database serves one server alone."""
+    """Whether the database is SQLite, and so serves one server alone."""
     return connections["default"].vendor == "sqlite"
 
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """A write transaction. SQLite takes one at a time, and its own way of waiting is to sleep, so ours queue here."""
+    """Open a write transaction. SQLite takes one at a time and waits by sleeping, so ours queue on a lock."""
     queues = is_sqlite()
     if queues and not _writer.acquire(timeout=WAIT_SECONDS):
         raise OperationalError("database is locked")
@@ -41,7 +41,7 @@ def writing() -> Iterator[None]:
 
 @contextmanager
 def _transaction() -> Iterator[None]:
-    """Only the first write that meets another program's lock waits in full, or else every step would."""
+    """Begin a transaction. Only the first that meets another program's lock waits in full, or every step would."""
     milliseconds = BRIEF_MILLISECONDS if _failing.is_set() else WAIT_SECONDS * 1000
     try:
         with connections["default"].cursor() as cursor:
@@ -58,7 +58,7 @@ def _transaction() -> Iterator[None]:
 
 
 def shrink_idle_log() -> None:
-    """SQLite's write-ahead log keeps the size that it once had, and would outweigh a young archive."""
+    """Truncate SQLite's write-ahead log while it is idle. It would otherwise outweigh a young archive."""
     log = Path(f"{connections['default'].settings_dict['NAME']}-wal")
     if is_sqlite() and log.exists() and log.stat().st_size and time.time() - log.stat().st_mtime > IDLE_SECONDS:
         with closing(sqlite3.connect(str(log).removesuffix("-wal"), timeout=0)) as impatient, suppress(sqlite3.Error):
@@ -67,14 +67,15 @@ def shrink_idle_log() -> None:
 
 @contextmanager
 def session_lock(session_id: int) -> Iterator[None]:
-    """Servers queue for a session, since one that loses a race must read it again and so would lose the next too.
+    """Hold PostgreSQL's advisory lock on a session, so that servers queue for it.
 
-    Saving checks the session's version all the same, so the work goes on if the turn cannot be had.
+    A server that loses a race must read the session again, and so would lose the next too. Saving checks the session's
+    version all the same, so the work goes on if the lock cannot be had.
     """
     taken = False
     if not is_sqlite():
         with suppress(DatabaseError):
-            taken = bool(first_row(_TAKE_TURN, f"{WAIT_SECONDS}s", session_id))
+            taken = bool(first_row(_TAKE_LOCK, f"{WAIT_SECONDS}s", session_id))
     try:
         yield
     finally:
@@ -91,7 +92,7 @@ def first_row(sql: str, *values: str | int) -> tuple[int, ...] | None:
 
 
 def insert(rows: Sequence[Model]) -> None:
-    """Rows of one table."""
+    """Insert rows of one table."""
     database, table = connections["default"], rows[0]._meta.db_table
     fields = _fields(type(rows[0]))
     columns, marks = ", ".join(f'"{name}"' for name in fields), ", ".join(["%s"] * len(fields))

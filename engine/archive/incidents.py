@@ -8,9 +8,10 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 from django.db.models import Q
 
-from engine.archive import db, metrics
+from engine.archive import db
 from engine.archive.compression import printable
 from engine.archive.models import Incident, Session
+from engine.archive.signals import fault_occurred
 from engine.context.redaction import redact
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,8 @@ unsaved: deque[Incident] = deque(maxlen=100)
 
 
 def fault(doing: str, error: BaseException, session: Session | None = None) -> None:
-    metrics.faults.inc()
+    """Log a fault and queue it for the dashboard, once while it waits."""
+    fault_occurred.send_robust(Incident)
     text = printable(redact(f"{doing} failed: {type(error).__name__}: {str(error)[:10_000]}")[0])[:MAX_TEXT_CHARS]
     if any(waiting.text == text and waiting.session == session for waiting in list(unsaved)):
         return
@@ -43,7 +45,7 @@ def newest(kind: Incident.Kind, user: User) -> Incident | None:
 
 
 def recent(kinds: Collection[str], user: User, most: int) -> list[Incident]:
-    """Of those that the user may read, since a fault can quote a session. The owner's include those of no session."""
+    """List the newest incidents of a user's sessions. The owner also gets those of no session."""
     readers = {user.pk, None} if user.is_superuser else {user.pk}
     waiting = [i for i in list(unsaved) if i.kind in kinds and (i.session.user_id if i.session else None) in readers]
     theirs = Q(session__user=user) | Q(session=None) if user.is_superuser else Q(session__user=user)

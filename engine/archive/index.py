@@ -1,41 +1,142 @@
-"""The search index's tables. Nothing is shared between sessions, so one's size does not slow another's search."""
+"""A session's events, windows and notes in memory, and the ways to find them."""
 
-from django.db import models
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from engine.archive.models import Session
+from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
+from engine.context.identity import call_signature, hashed
+from engine.context.view import carries
 
-
-class IndexMark(models.Model):
-    """How far a session is indexed."""
-
-    session = models.OneToOneField(Session, models.CASCADE, primary_key=True, related_name="index_mark")
-    seq = models.IntegerField(default=0)  # the events up to this one
-    chars = models.IntegerField(default=0)  # and so much of the next
-
-    def __str__(self) -> str:
-        return f"#{self.seq}"
+EVENT_OVERHEAD_BYTES = 700
 
 
-class IndexSegment(models.Model):
-    """A row for a `search.segments.Segment`. A session's ids ascend with the seqs that they cover."""
+class TreeIndex:
+    """Looks up a session's events by seq, key and call, and its windows and notes by their place.
 
-    session = models.ForeignKey(Session, models.CASCADE, related_name="+")
-    shards = models.BigIntegerField()  # wide enough to be multiplied by a term
-    size = models.IntegerField()
+    An event with a key is one that the agent resends. Those without lead up to one: the earlier blocks of a reply,
+    reminders, and rounds with Turnleaf's tools. Together they are a segment.
+    """
 
-    def __str__(self) -> str:
-        return f"{self.size} postings"
+    def __init__(self) -> None:
+        self.events: dict[int, Event] = {}
+        self.windows: dict[int, Window] = {1: Window()}
+        self.notes: list[Note] = []  # every version, oldest first
+        self.size = 0  # roughly, in bytes
+        self.keyed: dict[int, Event] = {}
+        self.tool_names: dict[str, str] = {}  # by call id
+        self._replies_by_call: defaultdict[int, list[Event]] = defaultdict(list)
+        self._unkeyed_child: dict[int, Event] = {}
+        self._replied: set[int] = set()
+        self._asides: set[int] = set()
+        # An agent's injected blocks come and go, so these two look past them. Both map keys to keys.
+        self._last_said_before: dict[int, int] = {}
+        self._injected_after: defaultdict[int, list[int]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        block = event.block
+        self.events[event.seq] = event
+        self.size += len(block.text) + len(block.extra) + len(block.media) + EVENT_OVERHEAD_BYTES
+        if block.kind is Kind.CALL:
+            self.tool_names[block.call_id] = block.name
+        if event.tag is Tag.ASIDE:
+            self._asides.add(_aside_key(event.parent, block))
+        elif not event.key:
+            self._unkeyed_child[event.parent] = event
+        else:
+            self.keyed[event.key] = event
+            if event.tag in (Tag.STANDING, Tag.INJECTED):
+                said = self._last_said_before[event.key] = self._key_said_before(event)
+                self._injected_after[said].append(event.key)
+            if event.tag is Tag.HIDDEN or _is_reply(event):
+                self._replied.add(event.parent)
+                for call in self.segment(event):
+                    if call.is_agents_call:
+                        self._replies_by_call[hash(call_signature(call.block))].append(event)
+
+    def ancestry(self, seq: int) -> Iterator[Event]:
+        """Yield an event, its parent, and so on up to the root."""
+        while seq:
+            yield (event := self.events[seq])
+            seq = event.parent
+
+    def lineage(self, seq: int) -> list[Event]:
+        """List the events from the root to this one."""
+        return list(self.ancestry(seq))[::-1]
+
+    def segment(self, last: Event) -> list[Event]:
+        """List an event and the unkeyed ones that lead up to it, oldest first."""
+        events = [last]
+        while (before := self.events.get(events[-1].parent)) and not before.key:
+            events.append(before)
+        return events[::-1]
+
+    def reply_ending_in(self, last: Event) -> list[Event]:
+        """List a reply's segment, after that of the prefill which it continued."""
+        events = self.segment(last)
+        while (begun := self.events.get(events[0].parent)) and _is_reply(begun) and last.tag is not Tag.SUMMARY:
+            events = self.segment(begun) + events
+        return events
+
+    def own_events_after(self, place: int, *, replying: bool) -> list[Event]:
+        """List the reminders and hidden rounds that follow a place, which must go upstream again (law 3).
+
+        Rounds that ended in a reply are part of that reply, so a retry starts without them. They are listed only
+        when `replying`: the agent has sent a changed copy of the reply, which then takes them over.
+        """
+        chain: list[Event] = []
+        while child := self._unkeyed_child.get(chain[-1].seq if chain else place):
+            chain.append(child)
+        with_rounds = replying or not chain or chain[-1].seq not in self._replied
+        whole = 0
+        for count, event in enumerate(chain, 1):
+            if event.is_agents_call or not (with_rounds or event.tag is Tag.REMINDER):
+                break
+            if event.is_ours and event.block.role is not Role.ASSISTANT:
+                whole = count
+        return chain[:whole]
+
+    def find_equivalent(self, place: Event | None, fingerprint: int) -> Event | None:
+        """Find an event that says the same at the same point of the conversation, but has another key.
+
+        Its key differs if it came after other injected blocks (a log lacks them), or before a compaction that kept it.
+        """
+        points = [self._last_said_before.get(place.key, place.key) if place else 0]
+        if (summary := self.keyed.get(points[0])) and summary.tag is Tag.SUMMARY:
+            kept = (w for w in self.windows.values() if w.cut <= w.at and w.trigger is Trigger.COMPACTION)
+            cuts = (self.events.get(w.cut) for w in kept if carries(summary.block.text, w))
+            points += [self._key_said_before(cut) for cut in cuts if cut][::-1]
+        keys = (hashed(key, fingerprint) for said in points for key in (said, *self._injected_after.get(said, ())))
+        return next((self.keyed[key] for key in keys if key in self.keyed and key not in self._last_said_before), None)
+
+    def _key_said_before(self, event: Event) -> int:
+        """Return the key of the last event before this one that the agent did not inject."""
+        before = self.events.get(self.segment(event)[0].parent)
+        return self._last_said_before.get(before.key, before.key) if before else 0
+
+    def reply_with(self, call: Block) -> Event | None:
+        """Find the last event of the one reply that made this call."""
+        replies = self._replies_by_call.get(hash(call_signature(call)), [])
+        return replies[0] if len(replies) == 1 else None
+
+    def has_aside(self, parent: int, block: Block) -> bool:
+        return _aside_key(parent, block) in self._asides
+
+    def window_at(self, seq: int) -> Window:
+        """Find the window that is live at a place: the last one opened on the way there."""
+        opened = {window.at: window for window in self.windows.values() if window.at}
+        places = (event.seq for event in self.ancestry(seq if opened else 0))
+        return opened.get(next((place for place in places if place in opened), 0), self.windows[1])
+
+    def notes_on(self, lineage: Sequence[Event]) -> list[Note]:
+        """List the newest version of each note that was written on this path."""
+        places = {0, *(event.seq for event in lineage)}
+        newest = {note.name: note for note in self.notes if note.at in places}
+        return [note for note in newest.values() if note.text]
 
 
-class IndexShard(models.Model):
-    """A segment's table of chunks (number 0), or the postings of one range of terms."""
+def _is_reply(event: Event) -> bool:
+    return event.block.role is Role.ASSISTANT and event.tag is Tag.PLAIN
 
-    segment = models.ForeignKey(IndexSegment, models.CASCADE, related_name="+", db_index=False)
-    number = models.IntegerField()
-    body = models.BinaryField()
 
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["segment", "number"], name="one_shard")]
-
-    def __str__(self) -> str:
-        return f"{self.segment_id}/{self.number}"
+def _aside_key(parent: int, block: Block) -> int:
+    return hashed(parent, block.kind, block.text, block.media)

@@ -2,15 +2,18 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice, takewhile
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from django.conf import settings
 from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents import label_of
 from engine.agents.agent import Agent
 from engine.archive import records
+from engine.archive.index import TreeIndex
 from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.anchor import HEADER
@@ -18,52 +21,85 @@ from engine.context.commands import RECEIPT_MARKS, command_in
 from engine.context.events import Block, Event, Kind, Label, Role, Tag, Trigger, Window
 from engine.context.identity import common_prefix_length, hashed, same_content, squashed
 from engine.context.message import Message
+from engine.context.options import Options
 from engine.context.tokens import count_block
 
 
+class Boundary(NamedTuple):
+    """The point between two messages of a history."""
+
+    path_length: int
+    event: Event | None  # the archived event at which the history ends so far
+
+
 class Placed(Struct, frozen=True):
+    """A history, and the way that it takes through its session's tree."""
+
     messages: Sequence[Message]
     path: list[Event]  # what would go upstream through no window, with the agent's own blocks wherever it sent them
-    marks: list[tuple[int, Event | None]]  # before each passage and after the last: the path's length, and the place
+    boundaries: list[Boundary]  # before each message, and after the last
 
     @property
-    def place(self) -> Event | None:
+    def end(self) -> Event | None:
         """The archived event at which the history ends."""
-        return self.marks[-1][1]
+        return self.boundaries[-1].event
 
     @property
     def seq(self) -> int:
-        return self.place.seq if self.place else 0
+        return self.end.seq if self.end else 0
 
 
-def place(tree: Tree, messages: Sequence[Message], agent: Agent, uncut: Mapping[str, Block] | None = None) -> Placed:
-    """This neither saves the tree nor moves its head."""
-    earlier = tree.placed or Placed([], [], [(0, None)])
+_NOTHING = Placed([], [], [Boundary(0, None)])
+_last_placed: WeakKeyDictionary[TreeIndex, Placed] = WeakKeyDictionary()
+
+
+def place(
+    tree: Tree, messages: Sequence[Message], agent: Agent, options: Options, uncut: Mapping[str, Block] | None = None
+) -> Placed:
+    """Walk a history through the tree, and archive what is new. This neither saves the tree nor moves its head.
+
+    `uncut` holds, by call id, the whole of results that the agent may have shortened. docs/placement.md has an example.
+    """
+    earlier = last_placed(tree) or _NOTHING
     done = common_prefix_length(messages, earlier.messages)
-    marks = earlier.marks[: done + 1]
-    walk = _Walk(tree, agent, uncut or {}, earlier.path[: marks[-1][0]], marks[-1][1])
+    boundaries = earlier.boundaries[: done + 1]
+    walk = _Walk(tree, agent, options, uncut or {}, earlier.path[: boundaries[-1].path_length], boundaries[-1].event)
     for i in range(done, len(messages)):
         if messages[i].is_reply:
             walk.take_reply(messages[i], is_prefill=i == len(messages) - 1)
         else:
             walk.take_message(messages[i], (messages[later] for later in range(i + 1, len(messages))))
-        marks.append((len(walk.path), walk.place))
-    tree.placed = Placed(list(messages), walk.path, marks)
-    return tree.placed
+        boundaries.append(Boundary(len(walk.path), walk.place))
+    placed = _last_placed[tree.index] = Placed(list(messages), walk.path, boundaries)
+    return placed
+
+
+def last_placed(tree: Tree) -> Placed | None:
+    """Return the history that this process placed last."""
+    return _last_placed.get(tree.index)
 
 
 def shares_an_event(tree: Tree, messages: Sequence[Message]) -> bool:
-    known_call = any(tree.reply_with(call) for message in messages for call in message.calls)
-    return known_call or hashed(0, messages[0].fingerprints[0]) in tree.keyed
+    known_call = any(tree.index.reply_with(call) for message in messages for call in message.calls)
+    return known_call or hashed(0, messages[0].fingerprints[0]) in tree.index.keyed
 
 
+@dataclass
 class _Walk:
-    def __init__(
-        self, tree: Tree, agent: Agent, uncut: Mapping[str, Block], path: list[Event], place: Event | None
-    ) -> None:
-        self.tree, self.agent, self.uncut, self.path, self.place = tree, agent, uncut, path, place
-        self._passed: set[int] = set()
-        self._passed_up_to = 0
+    """One pass over a history's messages, from the point where it parts from the history placed before."""
+
+    tree: Tree
+    agent: Agent
+    options: Options
+    uncut: Mapping[str, Block]
+    path: list[Event]
+    place: Event | None  # the archived event that the last message ended at
+    _window: int = 0  # the number of a window that this walk opened
+    _passed: set[int] = field(default_factory=set)  # the seqs of the path, up to `_passed_up_to`
+    _passed_up_to: int = 0
+
+    def _add(self, parent: int, block: Block, label: Label, *, key: int = 0, when: float) -> Event:
+        return self.tree.add(parent, block, label, key=key, when=when, window=self._window)
 
     def take_message(self, message: Message, later: Iterator[Message]) -> None:
         for block, fingerprint in zip(message.blocks, message.fingerprints, strict=True):
@@ -71,56 +107,56 @@ class _Walk:
             event = self._known(key, fingerprint) or self._add_block(block, key, message.time, later)
             if not same_content(block, event.block):
                 self.tree.add_aside(event.seq, replace(block, name=event.block.name))
-            self.path += [*self.tree.segment(event)[:-1], _as_resent(event, block)]
+            self.path += [*self.tree.index.segment(event)[:-1], _as_resent(event, block)]
             self.place = event
         if summaries := [event for event in self.path[-len(message.blocks) :] if event.tag is Tag.SUMMARY]:
             self.path += self._unseen_step(summaries[0], later)
 
     def _unseen_step(self, summary: Event, later: Iterator[Message]) -> list[Event]:
-        """Codex compacts between a tool's result and the model's look at it. A window keeps its newest step."""
+        """Return the step to put back after a summary: one whose result the agent compacted before the model saw it."""
         window = self._compaction_carried_by(summary.block)
         if window is None or self.tree.events[window.at].block.kind is not Kind.RESULT:
             return []
-        step = list(takewhile(lambda event: event.seq >= window.cut, self.tree.ancestry(window.at)))[::-1]
+        step = list(takewhile(lambda event: event.seq >= window.cut, self.tree.index.ancestry(window.at)))[::-1]
         keeps_it = any(call.call_id == step[-1].block.call_id for message in later for call in message.calls)
         return [] if keeps_it else step
 
     def take_reply(self, message: Message, *, is_prefill: bool) -> None:
         key = hashed(self.place.key if self.place else 0, message.fingerprints[0])
-        known = self._known(key, message.fingerprints[0]) or self._taken_up(message)
+        known = self._known(key, message.fingerprints[0]) or self._find_by_call(message)
         if not (known or is_prefill or message.calls):
-            known = self._in_full(message)
+            known = self._find_by_excerpt(message)
         self.place = known or self._add_reply(message, key)
-        segment = self.tree.reply_ending_in(self.place)
-        for block in _news(message.blocks, segment):
+        segment = self.tree.index.reply_ending_in(self.place)
+        for block in _new_blocks(message.blocks, segment):
             self.tree.add_aside(self.place.seq, block)
         has_rounds = any(event.tag is Tag.HIDDEN for event in segment)
         self.path += _less_dropped_calls(segment, message) if has_rounds else _reply_as_resent(segment, message.blocks)
 
     def _known(self, key: int, fingerprint: int) -> Event | None:
-        return self.tree.keyed.get(key) or self.tree.find_equivalent(self.place, fingerprint)
+        return self.tree.index.keyed.get(key) or self.tree.index.find_equivalent(self.place, fingerprint)
 
-    def _taken_up(self, message: Message) -> Event | None:
-        """Where the agent rewrote what came before, a call that the session knows leads back into the tree."""
-        known = next(filter(None, map(self.tree.reply_with, message.calls)), None)
+    def _find_by_call(self, message: Message) -> Event | None:
+        """Find a reply by one of its calls. That leads back into the tree where the agent rewrote what came before."""
+        known = next(filter(None, map(self.tree.index.reply_with, message.calls)), None)
         if known is None:
             return None
         self._passed.update(event.seq for event in islice(self.path, self._passed_up_to, None))
         self._passed_up_to = len(self.path)
-        return None if any(event.seq in self._passed for event in self.tree.segment(known)) else known
+        return None if any(event.seq in self._passed for event in self.tree.index.segment(known)) else known
 
-    def _in_full(self, message: Message) -> Event | None:
-        """A window that opened right after a reply must hold when the agent resends only a part of that reply."""
+    def _find_by_excerpt(self, message: Message) -> Event | None:
+        """Find the reply of which this is a part, if a window opened right after it: that window must still hold."""
         for window in self.tree.windows.values():
             if self.place and window.at > self.place.seq and (last := self.tree.events[window.at]).key:
-                reply = self.tree.segment(last)
+                reply = self.tree.index.segment(last)
                 if reply[0].parent == self.place.seq and last.block.role is Role.ASSISTANT:
-                    return None if _news(message.blocks, reply) else last
+                    return None if _new_blocks(message.blocks, reply) else last
         return None
 
     def _parent(self, *, replying: bool) -> int:
         place = self.place.seq if self.place else 0
-        return max((event.seq for event in self.tree.own_events_after(place, replying=replying)), default=place)
+        return max((event.seq for event in self.tree.index.own_events_after(place, replying=replying)), default=place)
 
     def _add_reply(self, message: Message, key: int) -> Event:
         label = Label(Tag.COMMAND if _is_receipt(message) and self._follows_command() else Tag.PLAIN)
@@ -129,11 +165,11 @@ class _Walk:
             window = self._compaction_carried_by(message.blocks[-1])
             label, parent = Label(Tag.SUMMARY), window.at if window else self._open_for_summary(message.blocks[-1])
         for block in message.blocks[:-1]:
-            parent = self.tree.add(parent, block, label, when=message.time).seq
-        return self.tree.add(parent, message.blocks[-1], label, key=key, when=message.time)
+            parent = self._add(parent, block, label, when=message.time).seq
+        return self._add(parent, message.blocks[-1], label, key=key, when=message.time)
 
     def _is_summary(self, reply: Message) -> bool:
-        """opencode keeps its summary as the reply to a question of its own, with which the history then starts."""
+        """Whether a reply answers only the agent's own text at the start of a history, and so is its summary."""
         unasked = bool(self.path) and all(event.tag is Tag.INJECTED for event in self.path)
         return unasked and bool(self.tree.session.head) and not reply.calls
 
@@ -146,15 +182,17 @@ class _Walk:
         if block.kind is Kind.RESULT:
             if not block.media_tokens and len((whole := self.uncut.get(block.call_id, block)).text) > len(block.text):
                 block = replace(block, text=whole.text, media=b"")
-            return tree.add(parent, replace(block, name=tree.tool_names.get(block.call_id, "")), key=key, when=when)
+            return self._add(
+                parent, replace(block, name=tree.index.tool_names.get(block.call_id, "")), Label(), key=key, when=when
+            )
         label = label_of(self.agent, block, self.place)
-        if command_in(block, settings.OPTIONS) and not _answered_by_model(later):
+        if command_in(block, self.options) and not _answered_by_model(later):
             label = Label(Tag.COMMAND)
         elif window := self._compaction_carried_by(block):
             label, parent = Label(Tag.SUMMARY), window.at
         elif label.tag is Tag.SUMMARY and tree.session.head and not self._has_replies():
             parent = self._open_for_summary(block)
-        return tree.add(parent, block, label, key=key, when=when)
+        return self._add(parent, block, label, key=key, when=when)
 
     def _has_replies(self) -> bool:
         return any(event.block.role is Role.ASSISTANT for event in self.path)
@@ -162,11 +200,11 @@ class _Walk:
     def _compaction_carried_by(self, block: Block) -> Window | None:
         if HEADER not in block.text:
             return None
-        compactions = (w for w in reversed(self.tree.windows.values()) if w.trigger is Trigger.COMPACTION)
+        compactions = (w for w in reversed(self.tree.index.windows.values()) if w.trigger is Trigger.COMPACTION)
         return next((window for window in compactions if view.carries(block.text, window)), None)
 
     def _open_for_summary(self, summary: Block) -> int:
-        """The agent had a model compact its history. What follows is the session's next window all the same."""
+        """Open a window for a summary that a model wrote for the agent, and return the seq that it follows."""
         tree, session = self.tree, self.tree.session
         window = Window(
             number=max(tree.windows) + 1,
@@ -177,7 +215,7 @@ class _Walk:
             previous=session.window_no,
         )
         tree.attach(records.window_row(session, window))
-        session.window_no, session.reported_tokens = window.number, 0
+        self._window = window.number
         return window.at
 
 
@@ -186,36 +224,37 @@ def _is_receipt(reply: Message) -> bool:
 
 
 def _answered_by_model(later: Iterator[Message]) -> bool:
-    """A command that went to a model, as before the session came to Turnleaf, is an ordinary request."""
+    """Whether a model answered a command, as before the session came to Turnleaf. It is then a plain request."""
     reply = next((message for message in later if message.is_reply), None)
     return reply is not None and not _is_receipt(reply)
 
 
 def _as_resent(event: Event, block: Block) -> Event:
-    """The agent's version goes upstream, in the archived one's place."""
+    """Return an archived event with the agent's version of its block, which is the one that goes upstream."""
     if block.text == event.block.text and block.media == event.block.media:
         return replace(event, block=block)
     return replace(event, block=block, tokens=count_block(block), prefix_hash=0)
 
 
 def _reply_as_resent(segment: list[Event], blocks: Sequence[Block]) -> list[Event]:
-    twins: defaultdict[tuple[Kind, str], deque[Event]] = defaultdict(deque)
+    """Pair a resent reply's blocks with their archived events, and put back the thoughts that the agent dropped."""
+    archived: defaultdict[tuple[Kind, str], deque[Event]] = defaultdict(deque)
     for event in segment:
         if not event.is_ours:
-            twins[event.block.kind, event.block.call_id].append(event)
-    resent = [_as_resent((twins[b.kind, b.call_id] or deque(segment[-1:])).popleft(), b) for b in blocks]
-    dropped = [] if any(block.kind is Kind.THOUGHT for block in blocks) else twins[Kind.THOUGHT, ""]
+            archived[event.block.kind, event.block.call_id].append(event)
+    resent = [_as_resent((archived[b.kind, b.call_id] or deque(segment[-1:])).popleft(), b) for b in blocks]
+    dropped = [] if any(block.kind is Kind.THOUGHT for block in blocks) else archived[Kind.THOUGHT, ""]
     return [*(event for event in segment if event.is_ours), *dropped, *resent]
 
 
 def _less_dropped_calls(segment: list[Event], resent: Message) -> list[Event]:
-    """An agent may leave out a call that it did not run, and then no result follows (law 4)."""
+    """Leave out the calls that the agent did not resend, since no result follows them (law 4)."""
     kept = {call.call_id for call in resent.calls}
     return [e for e in segment if e.is_ours or e.block.kind is not Kind.CALL or e.block.call_id in kept]
 
 
-def _news(blocks: Sequence[Block], segment: list[Event]) -> list[Block]:
-    """The blocks of a resent reply that say what the archived one does not."""
+def _new_blocks(blocks: Sequence[Block], segment: list[Event]) -> list[Block]:
+    """List the blocks of a resent reply that say what the archived one does not."""
     archived = [event.block for event in segment]
 
     def is_known(block: Block) -> bool:

@@ -23,13 +23,13 @@ RECENT_MESSAGES = 200  # a head that a request continues is no further back than
 
 
 def owner() -> User:
-    """The user who holds the owner's token."""
+    """Return the user who holds the owner's token."""
     rights = {"is_staff": True, "is_superuser": True, "password": make_password(None)}
     return User.objects.get_or_create(username=OWNER, defaults=rights)[0]
 
 
 def named(user_id: int, name: str) -> Tree:
-    """The user's session of that id, made if need be."""
+    """Return the user's session of that id, made if need be."""
     name = stored_name(name)
     if tree := trees.cached(user_id, name):
         return tree
@@ -40,7 +40,7 @@ def named(user_id: int, name: str) -> Tree:
 
 
 def stored_name(name: str) -> str:
-    """An id as its column can hold it. Overlong ids stay distinct."""
+    """Shorten an id to what its column can hold. Overlong ids stay distinct."""
     name = printable(name)
     return name if len(name) <= MAX_NAME_CHARS else f"{name[: MAX_NAME_CHARS - 17]}~{hashed(name):x}"
 
@@ -54,13 +54,13 @@ def title_from(text: str) -> str:
 
 
 def first_request_title(path: Iterable[events.Event]) -> str:
-    """What a session is called until its agent gives it a title."""
+    """Make the title that a session has until its agent gives it a title."""
     asked = (event.block.text for event in path if event.is_request and event.block.kind is events.Kind.TEXT)
     return title_from(next(filter(str.strip, asked), ""))
 
 
 def continued(user_id: int, messages: Sequence[Message]) -> Tree | None:
-    """The session whose head a history without an id continues. An opening message alone proves nothing."""
+    """Find the session whose head a history without an id continues. An opening message alone proves nothing."""
     session = with_head_in(user_id, messages)
     return trees.tree_of(session) if session else None
 
@@ -83,6 +83,6 @@ def unnamed(user_id: int) -> Tree:
 
 
 def newest_call(messages: Sequence[Message]) -> int:
-    """What finds a session's head even after the agent has rewritten the history before it."""
+    """Fingerprint the newest call with a random id. It finds a session even after its history was rewritten."""
     calls = (call for message in islice(reversed(messages), RECENT_MESSAGES) for call in message.calls[-1:])
     return next((call_fingerprint(call) for call in calls if has_random_id(call)), 0)

@@ -2,24 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from django.db import DatabaseError
 from django.db.models import Model
 from django.utils import timezone
 
 from engine.archive import db, models, records
-from engine.archive.branches import Branches
-from engine.archive.compression import printable
+from engine.archive.index import TreeIndex
 from engine.archive.signals import session_changed
-from engine.context.events import Block, Event, Label, Tag
+from engine.context.events import Block, Event, Label, Tag, Window
 from engine.context.tokens import count_block
-from engine.wire.history import History
-from engine.wire.render import Rendering
-
-if TYPE_CHECKING:
-    from engine.archive.placement import Placed
 
 T = TypeVar("T")
 MAX_CONFLICTS = 20
@@ -30,23 +24,32 @@ class ConflictError(Exception):
     """Another server wrote to the session first."""
 
 
-class Tree(Branches):
+class Tree:
+    """A unit of work on one session. Use it only inside `transact`.
+
+    `index` is replaced whenever the events have to be read again. Whoever caches work on them keys the cache by it.
+    """
+
     def __init__(self, session: models.Session) -> None:
         self.session = session
         self.lock = threading.RLock()
         self.used = time.monotonic()
         self.returned = False  # it was dropped for lack of room, and then needed again
-        self.history: History | None = None  # the last request's, which is cached for as long as this is
-        super().__init__()
+        self._reset()
 
-    def clear(self) -> None:
-        super().clear()
-        self.placed: Placed | None = None  # these two are the last step's, so that the next costs only what is new
-        self.rendering: Rendering | None = None
-        self.prompted: set[tuple[int, int]] = set()  # the windows and prompts that this process has sent
-        self._stored: dict[str, object] = {}
+    def _reset(self) -> None:
+        self.index = TreeIndex()
+        self._stored: dict[str, object] = {}  # the session's columns as the database has them
         self._rows: list[Model] = []
         self._writes: list[Callable[[], object]] = []
+
+    @property
+    def events(self) -> Mapping[int, Event]:
+        return self.index.events
+
+    @property
+    def windows(self) -> Mapping[int, Window]:
+        return self.index.windows
 
     @property
     def unsaved(self) -> bool:
@@ -57,14 +60,14 @@ class Tree(Branches):
         return sum(isinstance(row, models.Event) for row in self._rows)
 
     def transact(self, work: Callable[["Tree"], T]) -> T:
-        """Do some work on the tree as it now stands, alone, and again if another server saves first."""
+        """Run some work on the up-to-date tree, under its lock, and run it again if another server saves first."""
         with self.lock, db.session_lock(self.session.pk):
             for _ in range(MAX_CONFLICTS):
                 self.refresh()
                 try:
                     return work(self)
                 except ConflictError:
-                    self.clear()
+                    self._reset()
         raise ConflictError(f"Other servers wrote to this session first, {MAX_CONFLICTS} times in a row.")
 
     def refresh(self) -> None:
@@ -73,12 +76,12 @@ class Tree(Branches):
         if self._stored and self._is_current():
             return
         if self.unsaved:  # their seqs are taken. The agent will resend them
-            self.clear()
+            self._reset()
         session = self.session = models.Session.objects.get(pk=self.session.pk)
-        for event in records.stored_events(session, after=next(reversed(self.events), 0)):
-            self.index(event)
-        self.windows |= {row.number: records.window_of(row) for row in session.windows.order_by("number")}
-        self.notes = [records.note_of(row) for row in session.notes.order_by("id")]
+        for event in records.stored_events(session, after=next(reversed(self.index.events), 0)):
+            self.index.add(event)
+        self.index.windows |= {row.number: records.window_of(row) for row in session.windows.order_by("number")}
+        self.index.notes = [records.note_of(row) for row in session.notes.order_by("id")]
         self._stored = db.values_of(session)
 
     def _is_current(self) -> bool:
@@ -89,8 +92,17 @@ class Tree(Branches):
         return version == (self._stored["version"],)
 
     def add(
-        self, parent: int, block: Block, label: Label = PLAIN, *, key: int = 0, prefix_hash: int = 0, when: float = 0
+        self,
+        parent: int,
+        block: Block,
+        label: Label = PLAIN,
+        *,
+        key: int = 0,
+        prefix_hash: int = 0,
+        when: float = 0,
+        window: int = 0,
     ) -> Event:
+        """Archive a block as the next event. It happens now and in the live window, unless told otherwise."""
         event = Event(
             seq=self.session.last_seq + 1,
             parent=parent,
@@ -99,7 +111,7 @@ class Tree(Branches):
             time=when or time.time(),
             tag=label.tag,
             topic=label.topic,
-            window=self.session.window_no,
+            window=window or self.session.window_no,
             key=key,
             prefix_hash=prefix_hash,
         )
@@ -108,33 +120,29 @@ class Tree(Branches):
 
     def adopt(self, event: Event) -> None:
         """Take in an event that has its seq already, and a higher one than any here."""
-        self.index(event)
+        self.index.add(event)
         self.session.last_seq = event.seq
         self.attach(records.event_row(self.session, event))
 
     def add_aside(self, parent: int, block: Block) -> None:
-        """Keep what lies on no path, once."""
-        if not self.has_aside(parent, block):
+        """Archive a block that lies on no path, unless it is there already."""
+        if not self.index.has_aside(parent, block):
             self.add(parent, block, Label(Tag.ASIDE))
 
-    def add_note(self, name: str, text: str, at: int, *, by_model: bool) -> None:
-        row = models.Note(session=self.session, name=printable(name), text=printable(text), at=at, by_model=by_model)
-        self.attach(row)
-
     def attach(self, row: Model) -> None:
-        """A row to be saved with the rest. A window or a note takes effect at once."""
+        """Queue a row for the next save. A window or a note takes effect at once."""
         if isinstance(row, models.Window):
-            self.windows[row.number] = records.window_of(row)
+            self.index.windows[row.number] = records.window_of(row)
         elif isinstance(row, models.Note):
-            self.notes.append(records.note_of(row))
+            self.index.notes.append(records.note_of(row))
         self._rows.append(row)
 
     def on_save(self, write: Callable[[], object]) -> None:
-        """A write to be made in the same transaction."""
+        """Queue a write for the transaction of the next save."""
         self._writes.append(write)
 
     def save(self, *, touch: bool = True) -> None:
-        """If the database fails, all stays in memory for the next try."""
+        """Write all that is queued in one transaction. If the database fails, it stays queued for the next try."""
         session = self.session
         if not self.unsaved and db.values_of(session) == self._stored:
             return
@@ -157,7 +165,7 @@ class Tree(Branches):
         try:
             self.save()
         except BaseException:
-            del self.windows[window.number], self._rows[-1], self._writes[len(self._writes) - len(writes) :]
+            del self.index.windows[window.number], self._rows[-1], self._writes[len(self._writes) - len(writes) :]
             raise
 
     def _write(self, version: int) -> None:

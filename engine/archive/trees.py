@@ -1,7 +1,7 @@
-"""The trees that this process keeps in memory. Any of them can be dropped, and read again.
+"""An LRU cache of sessions' trees, in two tiers. Any tree can be dropped, and read again.
 
-Nothing says that a session is over, and most soon are. So they share a little room, and only one that was dropped and
-then needed again gets more.
+Most sessions end soon and without notice, so all start in a small tier. One that was dropped and then needed again
+moves to the large one.
 """
 
 import threading
@@ -35,7 +35,7 @@ def cached(user_id: int, name: str) -> Tree | None:
 
 
 def tree_of(session: Session) -> Tree:
-    """Its tree, which is read at its first `change`."""
+    """Return a session's tree, which is read at its first `change`."""
     key = session.user_id, session.name
     with _lock:
         tree = _trees.get(key)
@@ -81,7 +81,7 @@ def prune() -> None:
         room, now, kept = {False: FIRST_BYTES, True: MAX_BYTES}, time.monotonic(), set()
         for tree in sorted(_trees.values(), key=lambda tree: tree.used, reverse=True):
             if tree.unsaved or (room[tree.returned] > 0 and now - tree.used < IDLE_SECONDS):
-                room[tree.returned] -= tree.size + EMPTY_BYTES
+                room[tree.returned] -= tree.index.size + EMPTY_BYTES
                 kept.add(tree)
             elif room[tree.returned] <= 0:
                 _dropped[tree.session.pk] = True

@@ -53,10 +53,11 @@ class Budget(Struct, frozen=True):
         return Band.FORCED if used >= self.forced else Band.GRACE if used >= self.grace else Band.QUIET
 
     def share(self, ratio: float) -> int:
-        """A part of the window, in Turnleaf's own tokens."""
+        """Return a part of the window, in Turnleaf's own tokens."""
         return int(self.window * ratio / self.scale)
 
     def scaled(self, own: int) -> int:
+        """Turn Turnleaf's own count into the provider's."""
         return round(own * self.scale)
 
     @property
@@ -83,13 +84,14 @@ class Budget(Struct, frozen=True):
 
 
 def used_tokens(own: int, scale: float, reported: int, reported_own: int) -> int:
-    """The provider's last report plus what came since. A report on a longer text says nothing of this one."""
+    """Add what came since to the provider's last report. A report on a longer text says nothing of this one."""
     if reported and own >= reported_own:
         return reported + round((own - reported_own) * scale)
     return round(own * scale)
 
 
 def scale_of(reported: int, own: int) -> float:
+    """Work out how many tokens a provider counts for each of Turnleaf's own."""
     return min(MAX_SCALE, max(MIN_SCALE, (reported + TEMPLATE_TOKENS) / (own + TEMPLATE_TOKENS)))
 
 

@@ -1,52 +1,24 @@
 """Planning a new window: where to cut, what to keep, and whether it is worth it. A preview is a plan not applied."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, takewhile
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from engine.context import view
 from engine.context.anchor import Handover, write_anchor
-from engine.context.budget import Budget
-from engine.context.events import Cue, Event, Kind, Note, Role, Tag, Task, Trigger, Window
+from engine.context.events import Cue, Event, Kind, Role, Tag, Trigger, Window
+from engine.context.snapshot import Snapshot
+from engine.context.tokens import tokens_of
 
 CROWDING_RATIO = 0.1  # a first request larger than this share of the window is left to the digest
 CUES_RATIO = 0.25  # likewise for the cues that followed the newest request
 
 
-class Snapshot(Struct, frozen=True):
-    """A place in a session, with all that a plan needs to know. Sizes are in Turnleaf's own tokens."""
-
-    path: Sequence[Event]  # what the agent sends, with what Turnleaf puts back
-    lineage: Sequence[Event]  # the archived path, which goes on through the agent's own compactions
-    archive: Mapping[int, Event]
-    window: Window
-    next_number: int
-    budget: Budget
-    prompt_tokens: int  # the system prompt and the tools
-    notes: Sequence[Note] = ()
-    tasks: Sequence[Task] = ()
-    history_tool: str = "ctx_history"
-    notes_tool: str = "ctx_notes"
-
-    @property
-    def at(self) -> int:
-        return self.lineage[-1].seq if self.lineage else 0
-
-    def visible(self, window: Window) -> list[Event]:
-        return view.visible(self.path, window, self.archive)
-
-    def size(self, window: Window) -> int:
-        return self.prompt_tokens + tokens_of(self.visible(window))
-
-    def successor(self, window: Window, trigger: Trigger) -> Window:
-        """A window of that shape, opened here."""
-        return replace(window, number=self.next_number, at=self.at, trigger=trigger, previous=self.window.number)
-
-
 class Plan(Struct, frozen=True):
+    """A window that could be opened, and what opening it would do."""
+
     window: Window
     size: int  # of the request through that window
     left_out: Sequence[Event] = ()
@@ -64,11 +36,12 @@ class Plan(Struct, frozen=True):
 
     @property
     def gains(self) -> bool:
+        """Whether it leaves out more than its anchor adds."""
         return self.events > 0 and self.tokens > self.anchor_tokens
 
 
 def plan_rollover(snapshot: Snapshot, trigger: Trigger) -> Plan:
-    """A person asks for a clean page. The gateway and the model keep the recent steps, being in mid-work."""
+    """Plan a rollover. A person gets a clean page; the gateway and the model, being in mid-work, keep recent steps."""
     budget, options = snapshot.budget, snapshot.budget.options.rollover
     if trigger not in (Trigger.MANUAL, Trigger.COMPACTION):
         plan = plan_cut(snapshot, trigger, budget.share(options.retain_ratio))
@@ -78,7 +51,7 @@ def plan_rollover(snapshot: Snapshot, trigger: Trigger) -> Plan:
 
 
 def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
-    """A window whose tail is the newest step, and as many more whole steps as fit in `tail_tokens`."""
+    """Plan a window whose tail is the newest step, and as many more whole steps as fit in `tail_tokens`."""
     if not snapshot.path:
         return Plan(snapshot.window, snapshot.prompt_tokens)
     start = _cut_index(snapshot, tail_tokens)
@@ -115,12 +88,8 @@ def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
     return Plan(window, snapshot.prompt_tokens + tokens_of(after), left_out, added, anchor.redactions)
 
 
-def tokens_of(events: Iterable[Event]) -> int:
-    return sum(event.tokens for event in events)
-
-
 def requests_of(path: Iterable[Event]) -> list[list[Event]]:
-    """What the user asked, turn by turn. One request may be several texts and images."""
+    """Group what the user asked by turn. One request may be several texts and images."""
     turns: list[list[Event]] = [[]]
     for event in path:
         if event.is_request:
@@ -131,7 +100,7 @@ def requests_of(path: Iterable[Event]) -> list[list[Event]]:
 
 
 def newest_request(turns: Sequence[list[Event]]) -> list[Event]:
-    """An image alone gives no orders, and may be a tool's. The last words before it then count too."""
+    """Return the newest request. If that is an image alone, which gives no orders, add the last words before it."""
     worded = next((turn for turn in reversed(turns) if any(e.block.kind is Kind.TEXT for e in turn)), [])
     return worded + turns[-1] if turns and turns[-1] is not worded else worded
 
@@ -154,7 +123,7 @@ def _requests_to_keep(snapshot: Snapshot) -> tuple[list[Event], list[Event]]:
 
 
 def _cues(snapshot: Snapshot) -> list[Event]:
-    """What the agent has set the model to do since the user last spoke: the newest of each kind, as far as they fit."""
+    """Find what the agent set the model to do since the user last spoke: the newest of each kind that fits."""
     since = takewhile(lambda event: not event.is_request, reversed(snapshot.lineage))
     topics, room, cues = set(Cue), snapshot.budget.share(CUES_RATIO), []
     for event in since:

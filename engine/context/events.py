@@ -76,7 +76,7 @@ class Block(Struct, frozen=True, gc=False):
     siblings: int = 0  # blocks in that message, so that an untouched one can go upstream byte for byte
 
     def detached(self) -> "Block":
-        """As the archive keeps it: without the request that brought it."""
+        """Return it as the archive keeps it: without the request that brought it."""
         return replace(self, cache_mark=b"", raw=None, siblings=0)
 
 
@@ -106,10 +106,13 @@ class Event(Struct, frozen=True, gc=False):
 
     @property
     def is_ours(self) -> bool:
+        """Whether Turnleaf added this, so that the agent never sees it."""
         return self.tag in _OURS
 
 
 class Label(Struct, frozen=True):
+    """The tag and the topic that a block is archived with."""
+
     tag: Tag = Tag.PLAIN
     topic: str = ""
 

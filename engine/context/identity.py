@@ -1,4 +1,4 @@
-"""How an event is recognised when the agent resends it: by its meaning, and by all that came before."""
+"""How an event is recognised when it is resent: by a fingerprint of its content, and by all that came before."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def hashed(*parts: str | bytes | int) -> int:
-    """A hash that fits a signed 64-bit column. It is never 0, which stands for none."""
+    """Hash values to a number that fits a signed 64-bit column. It is never 0, which stands for none."""
     state = xxhash.xxh3_64()
     for part in parts:
         data = part if isinstance(part, bytes) else str(part).encode(errors="surrogatepass")
@@ -24,14 +24,14 @@ def hashed(*parts: str | bytes | int) -> int:
 
 
 def fingerprint(block: Block) -> int:
-    """Of a block outside a reply. A tool result is known by its call, whatever it says."""
+    """Hash the content of a block outside a reply. A tool result is known by its call, whatever it says."""
     if block.kind is Kind.RESULT:
         return hashed(block.kind, block.call_id)
     return hashed(block.role, block.kind, block.text, block.media)
 
 
 def reply_fingerprint(blocks: Sequence[Block]) -> int:
-    """Of a whole reply. Agents trim, join and split its texts, and resend its thoughts or not, as they like."""
+    """Hash a whole reply, less its spacing and thoughts, which agents change or drop as they like."""
     said = "".join(squashed(block.text) for block in blocks if block.kind is Kind.TEXT)
     return hashed(said, *(call_fingerprint(block) for block in blocks if block.kind is Kind.CALL))
 
@@ -41,12 +41,12 @@ def call_fingerprint(call: Block) -> int:
 
 
 def call_signature(call: Block) -> tuple[str, str, str]:
-    """Agents tidy a call's arguments, so these count only where the id says too little."""
+    """Return what identifies a call. Agents tidy arguments, so those count only where the id says too little."""
     return call.call_id, call.name, "" if has_random_id(call) else canonical(call.text)
 
 
 def has_random_id(call: Block) -> bool:
-    """Some servers number their calls (`call_0`, `functions.bash:3`), alike in every session."""
+    """Whether a call's id is its own. Some servers number calls (`call_0`, `functions.bash:3`) in every session."""
     return len(call.call_id) >= 16 and ":" not in call.call_id
 
 
@@ -57,6 +57,7 @@ def same_content(one: Block, other: Block) -> bool:
 
 
 def canonical(arguments: str) -> str:
+    """Spell a call's JSON arguments in one way, whatever their spacing and order."""
     try:
         return json.dumps(json.loads(arguments or "{}"), sort_keys=True)
     except (ValueError, RecursionError):
@@ -68,5 +69,5 @@ def squashed(text: str) -> str:
 
 
 def common_prefix_length(one: Sequence[T], other: Sequence[T], differ: Callable[[T, T], object] = is_not) -> int:
-    """How many leading items are alike: by default, the very same objects. It runs at C speed."""
+    """Count the leading items that are alike: by default, the very same objects. It runs at C speed."""
     return next(compress(count(), map(differ, one, other)), min(len(one), len(other)))

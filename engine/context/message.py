@@ -1,4 +1,4 @@
-"""A history as the agent holds it, in the pieces by which it is recognised."""
+"""The messages of a history, in no protocol's spelling, each with the fingerprints by which it is recognised."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ from engine.context.identity import fingerprint, hashed, reply_fingerprint
 
 
 class Message(Struct, frozen=True):
-    """One whole reply, or one other message."""
+    """One message. A reply is one, even where the protocol sends it in several parts."""
 
     blocks: Sequence[Block]
     fingerprints: Sequence[int]  # one for a reply, else one for each block
@@ -28,6 +28,7 @@ class Message(Struct, frozen=True):
 
 
 def message_of(blocks: Sequence[Block], before: Message | None, time: float = 0) -> Message:
+    """Make the message that follows another, or the first."""
     fingerprints = (
         [reply_fingerprint(blocks)] if blocks[0].role is Role.ASSISTANT else [fingerprint(block) for block in blocks]
     )
@@ -38,18 +39,18 @@ def message_of(blocks: Sequence[Block], before: Message | None, time: float = 0)
 
 
 def still_whole(messages: Sequence[Message], ends: Sequence[int], same: int) -> int:
-    """How many passages hold for a history that begins with so many of the same messages.
+    """Count the messages that can be reused for a history whose first `same` parts are unchanged.
 
-    `ends` is how many messages there are up to the end of each. The next message may continue a reply.
+    `ends` is how many parts there are up to the end of each. A last reply is not reused: the next part may continue it.
     """
     whole = bisect_right(ends, same)
     return whole - 1 if whole and messages[whole - 1].is_reply else whole
 
 
 def extend(messages: list[Message], ends: list[int], parts: Iterable[tuple[Sequence[Block], float]]) -> None:
-    """Add messages, each as its blocks and its time. Replies in a row are one passage."""
-    for is_reply, run in groupby(parts, lambda message: message[0][0].role is Role.ASSISTANT):
-        for group in [list(run)] if is_reply else ([message] for message in run):
+    """Append the messages of these parts, each given as blocks and a time. The model's parts in a row are one."""
+    for is_reply, run in groupby(parts, lambda part: part[0][0].role is Role.ASSISTANT):
+        for group in [list(run)] if is_reply else ([part] for part in run):
             blocks = [block for said, _ in group for block in said]
             messages.append(message_of(blocks, messages[-1] if messages else None, time=group[0][1]))
             ends.append((ends[-1] if ends else 0) + len(group))

@@ -1,32 +1,11 @@
-"""What config.toml can set, with each key's default and bounds."""
+"""What config.toml can set of the engine's rules, with each key's default and bounds."""
 
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AliasGenerator, BaseModel, ConfigDict, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, AliasGenerator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
-BUILT_IN_UPSTREAMS = {
-    "deepseek": "https://api.deepseek.com",
-    "anthropic": "https://api.anthropic.com",
-    "openai": "https://api.openai.com",
-    "openrouter": "https://openrouter.ai/api",
-    "ollama": "http://127.0.0.1:11434",
-    "llamacpp": "http://127.0.0.1:8080",
-}
-
-
-def _base_url(url: str) -> str:
-    if not url.lower().startswith(("http://", "https://")):
-        raise ValueError("give a URL that starts with http:// or https://")
-    parsed = HttpUrl(url)
-    if parsed.username or parsed.query or parsed.fragment:
-        raise ValueError("give a base URL alone, with no credentials or query; the agent sends its own key")
-    return url.rstrip("/")
-
-
-UpstreamName = Annotated[str, Field(pattern=r"^[\w.-]+$")]
-UpstreamUrl = Annotated[str, AfterValidator(_base_url)]
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Amount = Annotated[int, Field(ge=0, le=100_000_000)]
 WindowSize = Annotated[int, Field(ge=512, le=100_000_000)]
@@ -92,16 +71,9 @@ class RescueOptions(Section):
         return self
 
 
-class ServerOptions(Section):
-    language: Literal["en", "zh-hans"] = "en"
-    allowed_hosts: tuple[str, ...] = ()
-    trust_loopback: bool = True
-    upstream_idle_seconds: float = Field(default=3600, gt=0, le=86400)
-
-
 class Options(Section):
-    upstreams: Annotated[dict[UpstreamName, UpstreamUrl], AfterValidator(lambda own: BUILT_IN_UPSTREAMS | own)] = {}
+    """The sections that the engine's rules read. `config.sections` adds those of the server."""
+
     windows: dict[str, WindowSize] = {}
     rollover: RolloverOptions = RolloverOptions()
     rescue: RescueOptions = RescueOptions()
-    server: ServerOptions = ServerOptions()

@@ -8,7 +8,7 @@ GRACE = "grace"
 
 
 def due(budget: Budget, used: int, given: Collection[str]) -> str | None:
-    """The topic of the reminder to give now. A step that passes several tiers gets the highest alone."""
+    """Return the topic of the reminder to give now, if any. A step that passes several tiers gets the highest alone."""
     tiers = sorted(budget.options.rollover.reminder_tiers, reverse=True)
     for topic, start in [(GRACE, budget.grace), *((f"{tier:.0%}", tier * budget.window) for tier in tiers)]:
         if topic in given:

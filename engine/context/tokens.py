@@ -1,9 +1,9 @@
 """Turnleaf's own token count: tiktoken's once its vocabulary is loaded, an estimate until then."""
 
 import math
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterable, Sized
 
-from engine.context.events import Block
+from engine.context.events import Block, Event
 
 SLICE_CHARS = 4096  # tiktoken is quadratic in a long run of one character, and panics on two million spaces
 BLOCK_OVERHEAD = 4
@@ -35,15 +35,19 @@ def count_block(block: Block) -> int:
     return count(block.text) + block.media_tokens + BLOCK_OVERHEAD
 
 
+def tokens_of(events: Iterable[Event]) -> int:
+    return sum(event.tokens for event in events)
+
+
 def count_image(width: int, height: int) -> int:
-    """An image of unknown size counts as the largest."""
+    """Count an image by its pixels. One of unknown size counts as the largest."""
     if width <= 0 or height <= 0:
         return MAX_IMAGE_TOKENS
     return min(MAX_IMAGE_TOKENS, math.ceil(width * height / PIXELS_PER_TOKEN))
 
 
 def fitting(text: str, tokens: int) -> str:
-    """As long a start of the text as stays within so many tokens, and never nothing."""
+    """Return the longest start of a text that stays within so many tokens, and at least one character."""
     text = text[: max(1, tokens * 6)]
     while len(text) > 1 and (size := count(text)) > tokens:
         text = text[: max(1, int(len(text) * tokens / size * 0.97))]

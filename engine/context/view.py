@@ -14,11 +14,13 @@ RECOGNISED_CHARS = 400  # of an anchor, to know it again inside the agent's wrap
 
 
 def visible(path: Sequence[Event], window: Window, archive: Mapping[int, Event]) -> list[Event]:
+    """Return the events that the model sees: the window's opening, and then its tail."""
     start = tail_start(path, window)
     return as_sent([*opening(path, start, window, archive), *path[start:]], window)
 
 
 def tail_start(path: Sequence[Event], window: Window) -> int:
+    """Find the index in a path at which a window's tail begins."""
     if not window.cut:
         return 0
     if (summary := _carrier(path, window)) is not None:
@@ -31,7 +33,7 @@ def tail_start(path: Sequence[Event], window: Window) -> int:
 
 
 def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[int, Event]) -> list[Event]:
-    """What stands before the tail, so that the model never loses its orders (law 5)."""
+    """Return what stands before the tail, so that the model never loses its orders (law 5)."""
     if not window.cut:
         return []
     # Only the tail as it was at the opening counts, for the opening must not change as the tail grows (law 3).
@@ -55,9 +57,8 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
 
 
 def as_sent(events: Iterable[Event], window: Window) -> list[Event]:
-    """Less typed commands and an earlier window's reminders, and with the window's pointers and excerpts."""
-    command, reminder = Tag.COMMAND, Tag.REMINDER
-    shown = [e for e in events if e.tag is not command and not (e.tag is reminder and e.seq <= window.at)]
+    """Leave out typed commands and an earlier window's reminders, and apply the window's pointers and excerpts."""
+    shown = [e for e in events if not e.tag or not _is_left_out(e, window)]
     if not window.pointers and not window.excerpts:
         return shown
     pointers, excerpts = set(window.pointers), dict(window.excerpts)
@@ -65,28 +66,26 @@ def as_sent(events: Iterable[Event], window: Window) -> list[Event]:
 
 
 def step_starts(path: Sequence[Event]) -> list[int]:
-    """Where a cut may fall: at a reply or a user's turn, and never between a call and its result (law 4)."""
+    """List where a cut may fall: at a reply or a user's turn, and never between a call and its result (law 4)."""
     starts: list[int] = []
     calls: dict[str, int] = {}
     turn: int | None = None  # where the present run of user blocks began, until a request makes it a step
     before: Role | None = None
-    system, user, assistant = Role.SYSTEM, Role.USER, Role.ASSISTANT  # looking up a member is slow in Python 3.11
-    call, result, command = Kind.CALL, Kind.RESULT, Tag.COMMAND
     for i, event in enumerate(path):
         block = event.block
-        if event.tag is command:
+        if event.tag is Tag.COMMAND:
             continue
-        role = user if block.role is system else block.role
+        role = Role.USER if block.role is Role.SYSTEM else block.role
         if role is not before:
-            turn = i if role is user else None
-            if role is assistant:
+            turn = i if role is Role.USER else None
+            if role is Role.ASSISTANT:
                 starts.append(i)
         if turn is not None and event.is_request:
             starts.append(turn)
             turn = None
-        if block.kind is call:
+        if block.kind is Kind.CALL:
             calls[block.call_id] = i
-        while block.kind is result and starts and starts[-1] > calls.get(block.call_id, i):
+        while block.kind is Kind.RESULT and starts and starts[-1] > calls.get(block.call_id, i):
             starts.pop()
         before = role
     return starts
@@ -99,11 +98,13 @@ def carries(text: str, window: Window) -> bool:
 
 
 def pointer(event: Event) -> Event:
+    """Replace an event's content by a line that says where to read it."""
     what = {Kind.IMAGE: "Image", Kind.OTHER: "Attachment"}.get(event.block.kind, "Output")
     return _rewritten(event, f"[{what} of ~{event.tokens} tokens left out. It is archived whole at seq {event.seq}.]")
 
 
 def excerpt(event: Event, chars: int) -> Event:
+    """Cut an event's text to so many characters from each end."""
     text = event.block.text
     if len(text) <= 2 * chars:
         return pointer(event) if event.block.media_tokens else event  # an image has no head and tail
@@ -113,7 +114,12 @@ def excerpt(event: Event, chars: int) -> Event:
     return _rewritten(event, json.dumps({"excerpt": short}) if event.block.kind is Kind.CALL else short)
 
 
+def _is_left_out(event: Event, window: Window) -> bool:
+    return event.tag is Tag.COMMAND or (event.tag is Tag.REMINDER and event.seq <= window.at)
+
+
 def _carrier(path: Sequence[Event], window: Window) -> int | None:
+    """Find the index of the agent's summary that holds this window's anchor, if there is one."""
     later = ((i, e) for i, e in enumerate(path) if e.tag is Tag.SUMMARY and e.seq >= window.cut)  # summaries open alike
     return next((i for i, e in later if carries(e.block.text, window)), None)
 

@@ -9,8 +9,8 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.http.request import split_domain_port, validate_host
 
-from engine.archive import keys
 from engine.archive.sessions import owner
+from engine.gateway import keys
 from engine.gateway.exchange import Exchange, GatewayError, Scope
 from engine.gateway.threads import work
 
@@ -20,13 +20,13 @@ WHERE = f"Put it in the base URL, as /to/KEY/NAME, or in the header {KEY_HEADER}
 
 
 def allow_own_address(address: str) -> None:
-    """The address that a connection arrived at is this machine's, so `--host 0.0.0.0` needs no list of them."""
+    """Allow as a host the address that a connection arrived at, so that `--host 0.0.0.0` needs no list of them."""
     if (host := f"[{address}]" if ":" in address else address) not in settings.ALLOWED_HOSTS:
         settings.ALLOWED_HOSTS.append(host)
 
 
 def refuse_strangers(exchange: Exchange) -> None:
-    """A web page must not reach the gateway, by its own origin or by a name that it has pointed at this machine."""
+    """Refuse a request from a web page: by a foreign origin, or by a name that was pointed at this machine."""
     host, origin = exchange.headers.get("host", ""), exchange.headers.get("origin")
     if not validate_host(name := split_domain_port(host)[0], settings.ALLOWED_HOSTS):
         raise GatewayError(403, f"The host {name!r} is foreign. Add it to server.allowed_hosts in config.toml.")
@@ -43,7 +43,7 @@ def is_local(peer: str, headers: Mapping[str, str]) -> bool:
 
 
 async def user_of(exchange: Exchange) -> int:
-    """Also takes the key out of the request, so that nothing later can store, log or forward it."""
+    """Find the request's user, and take their key out of it, so that nothing later can store, log or forward it."""
     local = is_local(exchange.scope["client"][0], exchange.headers)
     given = _take_from_path(exchange.scope) | _take_from_headers(exchange)
     if len(given) > 1:
@@ -77,7 +77,7 @@ def _take_from_path(scope: Scope) -> set[str]:
 
 
 def _take_from_headers(exchange: Exchange) -> set[str]:
-    """Any header may hold it: an agent may have only a field for the provider's key, and a proxy may repeat the URL."""
+    """Take keys out of any header: an agent may have only the provider key's field, and a proxy may repeat the URL."""
     given, kept = set[str](), []
     for header in exchange.scope["headers"]:
         name, value = header[0].decode("latin-1"), header[1].decode("latin-1")

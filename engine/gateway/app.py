@@ -8,27 +8,33 @@ from urllib.parse import unquote
 from django.conf import settings
 from yarl import URL
 
-from engine.agents.dsh import fields
-from engine.archive import metrics
-from engine.gateway import access, upstreams
+from engine.agents import without_private_parts
+from engine.gateway import access, metrics, upstreams
 from engine.gateway.client import Destination, headers_up
-from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, HungUpError, Receive, Scope, Send, unpacked
-from engine.gateway.relay import REASONING_INCLUDED, Relay, pass_through
+from engine.gateway.exchange import (
+    EVENT_STREAM,
+    Exchange,
+    GatewayError,
+    HungUpError,
+    Receive,
+    Scope,
+    Send,
+    unpacked,
+    with_defaults,
+)
+from engine.gateway.relay import Relay, pass_through
 from engine.gateway.threads import work
-from engine.step import dispatch
+from engine.step.dispatch import Dispatched, dispatch
 from engine.step.incoming import LocalReply, Passthrough
 from engine.step.step import Step
-from engine.wire import chat, checkpoints, messages, protocol_at
-from engine.wire.protocol import Protocol
-from engine.wire.request import BadBodyError, Request
-
-COUNTING = ("/count_tokens", "/input_tokens")
+from engine.wire import Route, protocol_for_errors, route_of
+from engine.wire.request import BadBodyError, Request, parse_request
 
 _bases: dict[str, str] = {}  # an upstream's URL never changes while a server runs
 
 
 async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "websocket":  # Codex tries one first, and this status makes it use HTTP at once
+    if scope["type"] == "websocket":  # an agent that tries one first takes this status as its cue to use HTTP
         await send({"type": "websocket.http.response.start", "status": 426, "headers": []})
         await send({"type": "websocket.http.response.body", "body": b""})
         return
@@ -39,7 +45,7 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
         pass
     except GatewayError as refusal:
         if not exchange.started:  # or else the server breaks the connection, which is the truth
-            protocol = protocol_at(scope["path"]) or (messages if "anthropic-version" in exchange.headers else chat)
+            protocol = protocol_for_errors(scope["path"], exchange.headers)
             await exchange.respond_json(refusal.status, protocol.error(refusal.status, str(refusal)))
 
 
@@ -48,17 +54,15 @@ async def _serve(exchange: Exchange) -> None:
     user_id = await access.user_of(exchange)
     name, url = await _resolve(exchange.scope)
     body, method, headers = await exchange.read(), exchange.scope["method"], exchange.scope["headers"]
-    counting = url.path.endswith(COUNTING)
-    protocol = protocol_at(url.path.rpartition("/")[0] if counting else url.path) if method == "POST" else None
-    if protocol is None:
+    if method != "POST" or (route := route_of(url.path)) is None:
         destination = Destination(name, method, url, headers_up(headers))
         await _while_connected(exchange, pass_through(exchange, destination, Passthrough(body)))
         return
-    request, outcome = await work(_take, exchange, user_id, name, url, protocol, body, counting=counting)
     destination = Destination(name, method, url, headers_up(headers, b"content-encoding"))
+    request, outcome = await work(_parse_and_dispatch, exchange, user_id, destination, route, body)
     match outcome:
         case LocalReply():
-            await _answer(exchange, request, outcome)
+            await _reply_locally(exchange, request, outcome)
         case Passthrough():
             await _while_connected(exchange, pass_through(exchange, destination, outcome))
         case Step():
@@ -66,9 +70,10 @@ async def _serve(exchange: Exchange) -> None:
 
 
 async def _resolve(scope: Scope) -> tuple[str, URL]:
+    """Return the name of a request's upstream, and the URL there."""
     name, slash, rest = scope["raw_path"].decode("latin-1").removeprefix("/to/").partition("/")
     if name not in _bases:
-        known = await work(upstreams.known)
+        known = await work(upstreams.all_upstreams)
         _bases.update({upstream: str(URL(url)).rstrip("/") for upstream, url in known.items()})
     if name not in _bases:
         advice = f"Add it with `--upstream {name}=URL`, or use {', '.join(settings.OPTIONS.upstreams)}."
@@ -80,30 +85,33 @@ async def _resolve(scope: Scope) -> tuple[str, URL]:
 
 
 @metrics.intake.time()
-def _take(
-    exchange: Exchange, user_id: int, upstream: str, url: URL, protocol: Protocol, body: bytes, *, counting: bool
-) -> tuple[Request, Step | LocalReply | Passthrough]:
+def _parse_and_dispatch(
+    exchange: Exchange, user_id: int, destination: Destination, route: Route, body: bytes
+) -> tuple[Request, Dispatched]:
+    body = unpacked(body, exchange.headers.get("content-encoding", "").lower())
     try:
-        request = Request(protocol, unpacked(body, exchange.headers.get("content-encoding", "").lower()))
+        request = parse_request(route.protocol, body, model=route.model, streams=route.streams)
     except BadBodyError as bad:
         raise GatewayError(400, str(bad)) from None
-    request.withheld = fields.not_for(url.host, request)
-    checkpoints.unseal(request)
-    return request, dispatch.take(user_id, upstream, exchange.headers, request, counting=counting)
+    request, name = without_private_parts(request, destination.url.host), destination.name
+    return request, dispatch(
+        user_id, name, exchange.headers, request, settings.OPTIONS, counts_tokens=route.counts_tokens
+    )
 
 
-async def _answer(exchange: Exchange, request: Request, answer: LocalReply) -> None:
-    reply = request.protocol.answer(answer.text, request.model, answer.usage)
-    if checkpoints.is_asked(request):
-        reply = checkpoints.sealed(reply)
+async def _reply_locally(exchange: Exchange, request: Request, local: LocalReply) -> None:
+    protocol = request.protocol
+    reply = protocol.answer(local.text, request.model, local.usage)
+    if protocol.COMPACTION and request.asks_for_compaction:
+        reply = protocol.COMPACTION.as_compaction_item(reply)
     if request.streams:
-        await exchange.respond(200, [*EVENT_STREAM, REASONING_INCLUDED], request.protocol.stream(reply))
+        await exchange.respond(200, with_defaults(EVENT_STREAM, protocol.RESPONSE_HEADERS), protocol.stream(reply))
     else:
         await exchange.respond_json(200, reply)
 
 
 async def _while_connected(exchange: Exchange, relaying: Coroutine[None, None, None]) -> None:
-    """When the agent hangs up, so does Turnleaf, and the provider stops generating."""
+    """Run a relay until it ends or the agent hangs up. Turnleaf then hangs up too, so the provider stops generating."""
     task, watch = asyncio.create_task(relaying), asyncio.create_task(exchange.until_over())
     watch.add_done_callback(lambda _: exchange.ended or task.cancel())
     try:

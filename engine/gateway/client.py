@@ -42,7 +42,7 @@ class Destination(Struct, frozen=True):
         )
 
     def unreachable(self, error: BaseException) -> GatewayError:
-        """The text names no more than the host, since a query or a proxy's address may hold a key."""
+        """Word a failed call. The text names only the host, since a query or a proxy's address may hold a key."""
         if isinstance(error, aiohttp.SocketTimeoutError):
             cause = f"it sent nothing for {settings.OPTIONS.server.upstream_idle_seconds:g} s"
         else:
@@ -78,7 +78,7 @@ def _client(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
 
 @lru_cache(maxsize=256)
 def _proxy(origin: URL) -> str | None:
-    """aiohttp's own `trust_env` would also send what it finds in ~/.netrc, and look again at each request."""
+    """Find the environment's proxy for an origin. aiohttp's `trust_env` would also send what is in ~/.netrc."""
     proxies = getproxies()
     if proxy_bypass(origin.host_port_subcomponent or ""):
         return None

@@ -2,13 +2,13 @@
 
 import io
 import zlib
-from collections.abc import Awaitable, Callable, Iterable, MutableMapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, MutableMapping
 from gzip import GzipFile
 from typing import Any
 
 import zstandard
 
-from engine.archive import metrics
+from engine.gateway import metrics
 from engine.wire.codec import Json, dumps
 
 Scope = MutableMapping[str, Any]
@@ -30,7 +30,7 @@ class GatewayError(Exception):
 
 
 class HungUpError(Exception):
-    pass
+    """The agent went away before it had sent its whole request."""
 
 
 class Exchange:
@@ -54,7 +54,7 @@ class Exchange:
         return b"".join(chunks)
 
     async def until_over(self) -> None:
-        """Returns when the agent has gone, or has had its whole response."""
+        """Wait until the agent has gone, or has had its whole response."""
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
@@ -79,8 +79,15 @@ class Exchange:
         await self.respond(status, JSON, dumps(body))
 
 
+def with_defaults(headers: HeaderList, defaults: Mapping[str, str]) -> list[tuple[bytes, bytes]]:
+    """Add those of the default headers that are missing."""
+    given = list(headers)
+    names = {name.lower().decode("latin-1") for name, _ in given} if defaults else ()
+    return given + [(name.encode(), value.encode()) for name, value in defaults.items() if name not in names]
+
+
 def unpacked(body: bytes, encoding: str) -> bytes:
-    """Codex compresses its requests."""
+    """Decompress a request's body, up to the limit on its size."""
     try:
         if encoding == "zstd":
             body = zstandard.ZstdDecompressor().stream_reader(body, read_across_frames=True).read(MAX_BYTES + 1)

@@ -8,7 +8,7 @@ import aiohttp
 from engine.archive import incidents
 from engine.context.events import Kind
 from engine.gateway.client import FAILURES, Destination, headers_down
-from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError
+from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
 from engine.gateway.threads import work
 from engine.step.incoming import Passthrough
 from engine.step.recovery import Remedy, UpstreamError, silent_overflow
@@ -21,11 +21,10 @@ from engine.wire.splice import NOT_UNDERSTOOD
 KEEP_ALIVE_SECONDS = 10
 SAVE_SECONDS = 0.02  # by then the request has left, and the provider is thinking
 WATCHED_BYTES = 1 << 20
-# Without this Codex adds its own estimate for all old reasoning, and compacts for nothing.
-REASONING_INCLUDED = (b"x-reasoning-included", b"true")
 
 
 async def pass_through(exchange: Exchange, destination: Destination, passthrough: Passthrough) -> None:
+    """Send a body upstream, and pass the response on untouched."""
     seen = bytearray()
     try:
         async with destination.send(passthrough.body) as response:
@@ -45,11 +44,11 @@ async def pass_through(exchange: Exchange, destination: Destination, passthrough
 
 
 class Relay:
-    """Each method that returns a bool says whether to call the upstream again."""
+    """Sends a step's body upstream, and passes the reply on. A method's bool says whether to send again."""
 
     def __init__(self, exchange: Exchange, destination: Destination, step: Step) -> None:
         self.exchange, self.destination, self.step = exchange, destination, step
-        self.request = step.cursor.incoming.request
+        self.request = step.state.incoming.request
         self.protocol, self.prompt = self.request.protocol, prompt_of(self.request).fields
         self.splice = self.protocol.splice((), self.prompt)
         self.rounds: list[Json] = []  # of an unstreamed reply
@@ -66,19 +65,17 @@ class Relay:
         except GatewayError as refusal:
             await self._fail(refusal)
         finally:
-            if not self.step.cursor.tree.unsaved:
+            if not self.step.state.tree.unsaved:
                 saving.cancel()
             if self.pulse:
                 self.pulse.cancel()
                 self.pulse = None  # its traceback leads back here, and a cycle would keep both bodies in memory
 
     async def _call(self) -> bool:
-        self.splice.ours = self.step.cursor.outfit.tools
+        self.splice.ours = self.step.view.injected.tools
         self.splice.begin()
         async with self.destination.send(self.step.body) as response:
-            self.headers = headers_down(response)
-            if self.protocol.NAME == "responses" and "x-reasoning-included" not in response.headers:
-                self.headers.append(REASONING_INCLUDED)
+            self.headers = with_defaults(headers_down(response), self.protocol.RESPONSE_HEADERS)
             labelled = response.content_type == "text/event-stream"
             if response.status == 200 and (labelled or (self.request.streams and "json" not in response.content_type)):
                 return await self._streamed(response)
@@ -134,11 +131,11 @@ class Relay:
         return False
 
     async def _refused(self, refused: UpstreamError, status: int, raw: bytes) -> bool:
-        """Unless it can be remedied, the agent gets the provider's own error."""
-        remedy, cursor = await self._recover(refused), self.step.cursor
+        """Try to remedy a refusal. Failing that, give the agent the provider's own error."""
+        remedy, view = await self._recover(refused), self.step.view
         if remedy is Remedy.HAND_OVER:
-            window = min(cursor.budget.window, cursor.used_tokens - 1)
-            await self._error(400, self.protocol.overflow(cursor.used_tokens, window))
+            window = min(view.budget.window, view.used_tokens - 1)
+            await self._error(400, self.protocol.overflow(view.used_tokens, window))
         elif remedy is not Remedy.NONE:
             return True
         elif self.splice.error:
@@ -150,28 +147,28 @@ class Relay:
         return False
 
     async def _recovered_in_silence(self, reply: Reply) -> bool:
-        refused = silent_overflow(self.step.cursor, reply)
+        refused = silent_overflow(self.request, self.step.view, reply)
         return refused is not None and await self._recover(refused) in (Remedy.CHANGED, Remedy.AS_IT_IS)
 
     async def _recover(self, refused: UpstreamError) -> Remedy:
         try:
             return await work(self.step.recover, refused)
         except Exception as error:
-            incidents.fault("A rescue", error, self.step.cursor.tree.session)
+            incidents.fault("A rescue", error, self.step.state.tree.session)
             return Remedy.NONE
 
     async def _conclude(self, reply: Reply) -> bool:
         try:
             return await work(self.step.conclude, reply)
         except Exception as error:
-            incidents.fault("Archiving a reply", error, self.step.cursor.tree.session)
+            incidents.fault("Archiving a reply", error, self.step.state.tree.session)
             calls = {block.name for block in reply.blocks if block.kind is Kind.CALL}
             if calls and calls <= set(self.splice.ours):  # the model waits for results, so this is no answer
                 raise GatewayError(500, "Turnleaf could not run its own tools. Send the request again.") from None
             return False
 
     def _save(self) -> None:
-        if self.step.cursor.tree.unsaved:
+        if self.step.state.tree.unsaved:
             work(self.step.save).add_done_callback(_report)
 
     def _break_off(self) -> None:
@@ -184,7 +181,7 @@ class Relay:
         return None
 
     async def _keep_alive(self) -> None:
-        """A long think, or a round with our tools, must not look like a dead connection."""
+        """Send comments, so that a long think or a round with our tools does not look like a dead connection."""
         while True:
             await asyncio.sleep(KEEP_ALIVE_SECONDS)
             if not self.exchange.ended:

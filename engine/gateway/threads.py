@@ -17,7 +17,7 @@ _pool = ThreadPoolExecutor(8, "step")
 
 
 def work(job: Callable[P, T], *args: P.args, **options: P.kwargs) -> asyncio.Future[T]:
-    """The job runs to its end, even if the agent hangs up and nothing waits for it."""
+    """Run a job on a worker thread. It runs to its end, even if the agent hangs up and nothing waits for it."""
     return asyncio.shield(asyncio.wrap_future(_pool.submit(_run, partial(job, *args, **options))))
 
 

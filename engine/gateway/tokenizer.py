@@ -14,12 +14,12 @@ ADDRESS = "https://openaipublic.blob.core.windows.net/encodings/cl100k_base.tikt
 
 
 def path_in(home: Path) -> Path:
-    """tiktoken names its copy by the hash of the address."""
+    """Return where tiktoken keeps its copy in a data folder: under the hash of the address."""
     return home / "tiktoken" / hashlib.sha1(ADDRESS.encode(), usedforsecurity=False).hexdigest()
 
 
 def load(*, download: bool) -> None:
-    """The download has no time-out, so a server calls this from a thread that nothing waits for."""
+    """Load the vocabulary. Its download has no time-out, so a server calls this from a thread of its own."""
     path = path_in(settings.HOME)
     if not path.exists() and not download:
         return

@@ -10,10 +10,10 @@ from django.db import DatabaseError
 from engine.archive import db
 from engine.archive.models import Upstream
 from engine.context.identity import hashed
-from engine.context.options import Options
 
 
-def known() -> dict[str, str]:
+def all_upstreams() -> dict[str, str]:
+    """Return each upstream's base URL by its name."""
     configured: dict[str, str] = settings.OPTIONS.upstreams
     with suppress(DatabaseError):  # the configured ones need no database (law 7)
         return configured | dict(Upstream.objects.exclude(name__in=configured).values_list("name", "url"))
@@ -21,8 +21,7 @@ def known() -> dict[str, str]:
 
 
 def register(url: str) -> str:
-    """The name under which a running server reaches this URL. Raises `ValueError` if it is no base URL."""
-    url = Options(upstreams={"new": url}).upstreams["new"]
+    """Store a base URL, and return the name under which a running server reaches it."""
     # Only the row decides, since a running server may have been started with other flags than this process.
     name = re.sub(r"[^\w.-]", "-", urlsplit(url).hostname or "")[:80] + f"-{hashed(url) % (1 << 32):08x}"
     with db.writing():

@@ -13,18 +13,21 @@ from engine.archive.tree import Tree
 from engine.context import events
 from engine.context.identity import hashed
 from engine.context.message import Message
+from engine.context.options import Options
+from engine.operations import meter
 
 KEYS_AT_ONCE = 500
 
 
-def inherit(fork: Tree, messages: Sequence[Message], agent: Agent) -> None:
+def inherit(fork: Tree, messages: Sequence[Message], agent: Agent, options: Options) -> None:
+    """Copy into an empty session the longest path that its history shares with another, with windows and notes."""
     sources = Session.objects.filter(pk__in=_sources(fork.session, messages)).order_by("id")
-    if shared := [(source, _shared_path(source, messages, agent)) for source in sources]:
+    if shared := [(source, _shared_path(source, messages, agent, options)) for source in sources]:
         _copy(*max(shared, key=lambda pair: len(pair[1])), fork)
 
 
 def _sources(session: Session, messages: Sequence[Message]) -> set[int]:
-    """A history that the agent rewrote or compacted has other keys than its events. Its head or summary still tells."""
+    """Find the sessions that a history may come from: by a reply, or if it was rewritten, by a head or a summary."""
     others = Event.objects.filter(session__user_id=session.user_id, key__gt=0).exclude(session=session)
     replies = [message.key for message in reversed(messages) if message.is_reply]
     opening = (each for message in takewhile(lambda p: not p.is_reply, messages) for each in message.fingerprints)
@@ -39,21 +42,23 @@ def _sources(session: Session, messages: Sequence[Message]) -> set[int]:
 
 
 def _holders(among: QuerySet[Event], keys: Sequence[int]) -> Iterator[int]:
-    """The sessions that hold these keys, in the keys' order and then the oldest first."""
+    """Yield the sessions that hold these keys, in the keys' order and then the oldest first."""
     for start in range(0, len(keys), KEYS_AT_ONCE):
         order = {key: i for i, key in enumerate(keys[start : start + KEYS_AT_ONCE])}
         held = among.filter(key__in=order).values_list("key", "session_id")
         yield from (session for _, session in sorted((order[key], session) for key, session in held))
 
 
-def _shared_path(source: Session, messages: Sequence[Message], agent: Agent) -> list[events.Event]:
+def _shared_path(source: Session, messages: Sequence[Message], agent: Agent, options: Options) -> list[events.Event]:
     original = Tree(source)  # a tree of our own, never saved, so that no two forks wait for each other's lock
     original.refresh()
     archived = original.session.last_seq
     known = (
-        event.seq for event in reversed(place(original, messages, agent).path) if event.key and event.seq <= archived
+        event.seq
+        for event in reversed(place(original, messages, agent, options).path)
+        if event.key and event.seq <= archived
     )
-    return original.lineage(next(known, 0))
+    return original.index.lineage(next(known, 0))
 
 
 def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
@@ -67,5 +72,7 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
             row.session = fork.session
             fork.attach(row)
     session = fork.session
-    session.forked_from, session.scale, session.head = source.name, source.scale, lineage[-1].seq
-    session.window_no = fork.window_at(session.head).number
+    session.set_origin(forked_from=source.name)
+    session.move_head(lineage[-1].seq)
+    meter.start_at_scale(session, source.scale)
+    meter.enter_window(session, fork.index.window_at(session.head).number)

@@ -1,41 +1,84 @@
-"""The meter on a session's row: the figures that the engine acts on and the dashboard shows."""
+"""The meter on a session's row: the figures that the engine acts on and the dashboard shows. Only this writes them."""
 
 from engine.archive.models import Session
-from engine.context.budget import Budget, Usage, scale_of, used_tokens, was_truncated
-from engine.context.cut import Snapshot, tokens_of
+from engine.context import budget as rules
+from engine.context.budget import Budget, Usage
 from engine.context.events import Kind, Window
+from engine.context.snapshot import Snapshot
+from engine.context.tokens import tokens_of
+from engine.wire.prompt import Prompt
+from engine.wire.render import Rendering
 
 
 def own_tokens(session: Session) -> int:
+    """Return the size of the live window by Turnleaf's own count."""
     return session.system_tokens + session.tools_tokens + session.message_tokens + session.result_tokens
 
 
-def enter(session: Session, window: Window) -> None:
-    """A report on one window says nothing of another."""
-    if session.window_no != window.number:
-        session.window_no, session.reported_tokens, session.spare_tokens = window.number, 0, 0
+def used_tokens(session: Session, window: Window, own: int) -> int:
+    """Work out what the provider would count for a request of the main conversation."""
+    reported = session.reported_tokens if session.window_no == window.number else 0
+    return rules.used_tokens(own, session.scale, reported, session.reported_own)
 
 
-def read(session: Session, budget: Budget) -> None:
-    session.used_tokens = used_tokens(own_tokens(session), session.scale, session.reported_tokens, session.reported_own)
-    session.window_tokens, session.window_source = budget.window, budget.source.value
-    session.band = budget.band(session.used_tokens).value
+def enter_window(session: Session, number: int) -> None:
+    """Make a window the live one. The provider's report on another says nothing of it."""
+    if session.window_no != number:
+        session.window_no, session.reported_tokens, session.spare_tokens = number, 0, 0
 
 
-def measure(session: Session, snapshot: Snapshot, window: Window) -> None:
+def record_request(session: Session, prompt: Prompt, rendering: Rendering, budget: Budget) -> None:
+    """Set the meter by a request as it goes upstream."""
+    enter_window(session, rendering.key.window.number)
+    record_prompt(session, prompt.system_tokens, prompt.tools_tokens)
+    session.message_tokens, session.result_tokens = rendering.total.message_tokens, rendering.total.result_tokens
+    session.spare_tokens = rendering.spare_tokens
+    update_totals(session, budget)
+
+
+def record_window(session: Session, snapshot: Snapshot, window: Window) -> None:
     """Set the meter for a window, without a request."""
     shown = snapshot.visible(window)
-    enter(session, window)
+    enter_window(session, window.number)
     session.result_tokens = tokens_of(event for event in shown if event.block.kind is Kind.RESULT)
     session.message_tokens = tokens_of(shown) - session.result_tokens
-    read(session, snapshot.budget)
+    update_totals(session, snapshot.budget)
 
 
-def calibrate(session: Session, usage: Usage, sent: int) -> None:
-    """Take the provider's word on a request that Turnleaf counted as `sent`. The caller adds the reply's own count."""
-    session.truncated = was_truncated(usage.input, sent, session.scale)
+def record_prompt(session: Session, system_tokens: int, tools_tokens: int) -> None:
+    session.system_tokens, session.tools_tokens = system_tokens, tools_tokens
+
+
+def record_usage(session: Session, usage: Usage, sent: int, replied: int) -> None:
+    """Take the provider's count of a request and its reply, which Turnleaf counted as `sent` and `replied`."""
+    session.truncated = rules.was_truncated(usage.input, sent, session.scale)
     if session.truncated:
-        session.reported_tokens = 0
+        forget_report(session)
     else:
-        session.scale = scale_of(usage.input, sent)
-        session.reported_tokens, session.reported_own = usage.input + usage.output, sent
+        session.scale = rules.scale_of(usage.input, sent)
+        session.reported_tokens, session.reported_own = usage.input + usage.output, sent + replied
+
+
+def record_refused_size(session: Session, size: int, sent: int, *, is_main: bool) -> None:
+    """Take the size that an error states for a request that Turnleaf counted as `sent`."""
+    session.scale = rules.scale_of(size, sent)
+    if is_main:
+        session.reported_tokens, session.reported_own = size, sent
+
+
+def forget_report(session: Session) -> None:
+    session.reported_tokens = 0
+
+
+def start_at_scale(session: Session, scale: float = 1.0) -> None:
+    """Start counting anew, as for another model or a fork."""
+    session.scale, session.reported_tokens = scale, 0
+
+
+def update_totals(session: Session, budget: Budget) -> None:
+    """Work out the used tokens and the band from the meter's parts."""
+    session.used_tokens = rules.used_tokens(
+        own_tokens(session), session.scale, session.reported_tokens, session.reported_own
+    )
+    session.window_tokens, session.window_source = budget.window, budget.source.value
+    session.band = budget.band(session.used_tokens).value

@@ -23,7 +23,7 @@ class Outcome(Struct, frozen=True):
 
 
 def or_unwritable(operation: Callable[Concatenate[Session, P], Outcome]) -> Callable[Concatenate[Session, P], Outcome]:
-    """A failure of the database becomes a receipt that says so."""
+    """Wrap an operation so that a failure of the database becomes a receipt that says so."""
 
     @wraps(operation)
     def attempt(session: Session, /, *args: P.args, **options: P.kwargs) -> Outcome:

@@ -44,7 +44,7 @@ class Measurements:
 
 
 def probe(user: User) -> Probe:
-    """The counts are the whole server's. The last rollover, refusal and fault are the user's own."""
+    """Gather the whole server's counts, and the user's own last rollover, refusal and fault."""
     rollover = settings.OPTIONS.rollover
     last = (
         Window.objects.filter(session__user=user).exclude(trigger=Trigger.UNDO).exclude(receipt="").defer("body").last()

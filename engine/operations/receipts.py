@@ -8,8 +8,9 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from engine.context.anchor import work_since_notes
 from engine.context.budget import Source
-from engine.context.cut import Plan, Snapshot
+from engine.context.cut import Plan
 from engine.context.ladder import Attempt, Reason, Rung
+from engine.context.snapshot import Snapshot
 
 RUNGS = {
     Rung.RESEND: gettext_lazy("Send it again as it is"),
@@ -91,7 +92,7 @@ def budget_left(snapshot: Snapshot, size: int) -> str:
 
 
 def step_line(step: Attempt | Mapping[str, object]) -> str:
-    """One step of a rescue, fresh or as its row stores it."""
+    """Word one rung of a rescue, fresh or as its row stores it."""
     tried = msgspec.convert(step, Attempt)
     size = _(" (%s tokens)") % about(tried.tokens) if tried.tokens else ""
     return f"{RUNGS[tried.rung]}: {REASONS[tried.why]}{size}"

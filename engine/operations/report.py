@@ -5,7 +5,8 @@ from django.utils.translation import gettext as _
 from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.tree import Tree
-from engine.context.cut import Snapshot
+from engine.context import ladder
+from engine.context.snapshot import Snapshot
 from engine.operations import meter, receipts, rescue
 from engine.operations.outcome import Outcome
 from engine.operations.snapshots import snapshot_at_head
@@ -21,7 +22,7 @@ def report_at(tree: Tree, snapshot: Snapshot) -> Outcome:
     fits = used <= budget.window * budget.options.rescue.fit_ratio
     headline = _("Fits") if fits else _("Barely fits") if used <= budget.window else _("Does not fit")
     basis = _("from the provider's last report") if session.reported_tokens else _("estimated")
-    result, last = rescue.asked_for(snapshot), session.rescues.last()
+    result, last = ladder.on_request(snapshot), session.rescues.last()
     lanes = ", ".join(f"{agent or 'agent'} → {upstream}" for agent, upstream in sorted(rescue.closed_lanes))
     lines = (
         f"{headline} · {used:,} / {budget.window:,} ({used / budget.window:.0%})",
@@ -31,7 +32,7 @@ def report_at(tree: Tree, snapshot: Snapshot) -> Outcome:
         % {"window": budget.window, "source": receipts.SOURCES[budget.source]},
         _("A rescue would do this:") if result.plan else _("A rescue would change nothing:"),
         rescue.what_changes(snapshot, result.plan) if result.plan else "",
-        *map(receipts.step_line, result.tried),
+        *map(receipts.step_line, result.attempts),
         _("Closed lanes: %s.") % (lanes or _("none")),
         _("Last rescue: %s") % (f"{last.created:%Y-%m-%d %H:%M} UTC, {last}" if last else _("none")),
     )

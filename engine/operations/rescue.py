@@ -4,19 +4,20 @@ import logging
 from collections.abc import Sequence
 
 import msgspec
-from django.conf import settings
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
-from engine.archive import metrics, trees
+from engine.archive import trees
 from engine.archive.compression import printable
 from engine.archive.models import Rescue, Session
+from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
 from engine.context import ladder
-from engine.context.budget import Source
-from engine.context.cut import Plan, Snapshot
-from engine.context.ladder import Attempt, LadderResult, Reason, Rung, Target
+from engine.context.cut import Plan
+from engine.context.ladder import Attempt, LadderResult
+from engine.context.options import RescueOptions
 from engine.context.redaction import redact
+from engine.context.snapshot import Snapshot
 from engine.operations import receipts
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
@@ -42,52 +43,35 @@ def rescue(session: Session, *, preview: bool = False) -> Outcome:
 
 
 def rescue_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False, fold_only: bool = False) -> Outcome:
-    """Someone asked. A request that is under its target already is folded, which is all that is left to do."""
-    if not settings.OPTIONS.rescue.enabled:
+    """Rescue a session because a person or the model asked for it."""
+    if not snapshot.budget.options.rescue.enabled:
         reason = _("Rescue is off, since config.toml has rescue.enabled = false.")
         return Outcome(False, receipts.failure(_("Not rescued"), reason), snapshot.window.number)
     if not preview:
-        tree.session.hopeless = 0
-    return carry_out(tree, snapshot, asked_for(snapshot, fold_only=fold_only), MANUAL, preview=preview)
-
-
-def asked_for(snapshot: Snapshot, *, fold_only: bool = False) -> LadderResult:
-    target = aim_at_window(snapshot, certain=snapshot.budget.source is not Source.ASSUMED)
-    if snapshot.size(snapshot.window) > target.tokens and not fold_only:
-        return ladder.descend(snapshot, target)
-    return one_step(snapshot, Rung.FOLD, ladder.fold(snapshot, target))
-
-
-def aim_at_window(snapshot: Snapshot, *, certain: bool = True, agent_lane: Reason = Reason.OFF) -> Target:
-    budget, options = snapshot.budget, snapshot.budget.options.rescue
-    target, fit = budget.share(options.target_ratio), budget.share(options.fit_ratio)
-    return Target(target, fit, certain, agent_lane, budget.share(ladder.CEILING_RATIO))
-
-
-def one_step(snapshot: Snapshot, rung: Rung, plan: Plan | Reason) -> LadderResult:
-    if isinstance(plan, Reason):
-        return LadderResult((Attempt(rung, plan),))
-    return LadderResult((Attempt(rung, Reason.TAKEN, snapshot.budget.scaled(plan.size)),), plan)
+        tree.session.note_hopeless(0)
+    return carry_out(tree, snapshot, ladder.on_request(snapshot, fold_only=fold_only), MANUAL, preview=preview)
 
 
 def carry_out(tree: Tree, snapshot: Snapshot, result: LadderResult, cause: Cause, *, preview: bool = False) -> Outcome:
-    """Open the window that a descent found, unless the mode is only to diagnose, and record what was tried."""
+    """Open the window that the ladder found, unless the mode is only to diagnose, and record what was tried."""
     plan, before = result.plan, tree.session.used_tokens
-    diagnoses = settings.OPTIONS.rescue.mode == "diagnose"
+    options = snapshot.budget.options.rescue
+    diagnoses = options.mode == "diagnose"
     receipt = _receipt(snapshot, result, cause, before, preview=preview or diagnoses)
     if diagnoses:
         headline = _("Not rescued, since rescue.mode is diagnose")
         plan, receipt = None, receipts.failure(headline, receipt.partition(" ")[2])
     if not preview:
-        row = row_for(tree.session, cause, result.tried, receipt, ok=receipt.startswith("✅"))
+        helped = not diagnoses and (plan is not None or result.handed or result.keeps_history)
+        row = _row(tree.session, cause, result.attempts, receipt, ok=helped)
         if plan:
             row.tokens_after, row.window_no = snapshot.budget.scaled(plan.size), plan.window.number
             open_window(tree, snapshot, plan, receipt)
-        record(tree, row)
+        _record(tree, row, options)
     return Outcome(plan is not None, receipt, (plan or snapshot).window.number, plan.window.anchor if plan else "")
 
 
-def row_for(session: Session, cause: Cause, tried: Sequence[Attempt], receipt: str, *, ok: bool) -> Rescue:
+def _row(session: Session, cause: Cause, tried: Sequence[Attempt], receipt: str, *, ok: bool) -> Rescue:
     return Rescue(
         session=session,
         cause=cause.kind,
@@ -101,21 +85,22 @@ def row_for(session: Session, cause: Cause, tried: Sequence[Attempt], receipt: s
     )
 
 
-def record(tree: Tree, row: Rescue) -> None:
+def _record(tree: Tree, row: Rescue, options: RescueOptions) -> None:
     tree.attach(row)
     tree.save()
-    metrics.rescues.labels(str(row.ok).lower()).inc()
-    if settings.OPTIONS.rescue.verbose:
+    rescue_recorded.send_robust(Rescue, ok=row.ok)
+    if options.verbose:
         log.info("Session %r, %s: %s", tree.session.name, row.cause, row.receipt)
 
 
-def note_lane_refusal(agent: str, upstream: str, response: str) -> None:
-    if any(pattern.search(response) for pattern in settings.OPTIONS.rescue.lane_refusal_patterns):
+def note_lane_refusal(agent: str, upstream: str, response: str, options: RescueOptions) -> None:
+    """Stop asking an agent to compact at an upstream, if this response says that it refuses that."""
+    if any(pattern.search(response) for pattern in options.lane_refusal_patterns):
         closed_lanes.add((agent, upstream))
 
 
 def what_changes(snapshot: Snapshot, plan: Plan) -> str:
-    """What a plan folds, points to and excerpts, by seq."""
+    """Say what a plan folds, points to and excerpts, by seq."""
     old, new, lines = snapshot.window, plan.window, []
     if new.cut != old.cut and plan.left_out:
         seqs = [event.seq for event in plan.left_out]
@@ -129,11 +114,13 @@ def what_changes(snapshot: Snapshot, plan: Plan) -> str:
 
 
 def _receipt(snapshot: Snapshot, result: LadderResult, cause: Cause, before: int, *, preview: bool) -> str:
-    steps = map(receipts.step_line, result.tried)
+    steps = map(receipts.step_line, result.attempts)
+    if result.keeps_history:
+        return receipts.success(*steps)
     if result.handed:
         return receipts.success(_("Handed to the agent's own compaction"), *steps)
     if (plan := result.plan) is None:
-        fits = cause is MANUAL and snapshot.size(snapshot.window) <= aim_at_window(snapshot).fit
+        fits = cause is MANUAL and snapshot.size(snapshot.window) <= ladder.target_for_window(snapshot.budget).fit
         headline = _("Nothing to rescue · the session fits its window") if fits else _("Not rescued")
         return receipts.failure(headline, _why_not(snapshot), *steps)
     first = (

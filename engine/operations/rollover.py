@@ -1,13 +1,14 @@
 """Opening a window in time."""
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
 from engine.archive import trees
 from engine.archive.models import Incident, Session
 from engine.archive.tree import Tree
-from engine.context.cut import Plan, Snapshot, plan_rollover
+from engine.context.cut import Plan, plan_rollover
 from engine.context.events import Trigger
+from engine.context.options import Options
+from engine.context.snapshot import Snapshot
 from engine.operations import receipts
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
@@ -26,7 +27,8 @@ def roll_over_at(tree: Tree, snapshot: Snapshot, trigger: Trigger, *, preview: b
 
 
 def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) -> Outcome:
-    bar = barred(tree.session)
+    """Open a planned window, or refuse it if it gains nothing."""
+    bar = barred(tree.session, snapshot.budget.options)
     if bar or not plan.gains:
         reason = bar or receipts.too_little(snapshot, plan)
         if not preview:
@@ -39,9 +41,9 @@ def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) 
     return Outcome(True, receipt, plan.window.number, plan.window.anchor)
 
 
-def barred(session: Session) -> str:
-    """Why no rollover can be had here, however much there is to archive."""
-    if not settings.OPTIONS.rollover.enabled:
+def barred(session: Session, options: Options) -> str:
+    """Say why no rollover can be had here, however much there is to archive. Empty if one can."""
+    if not options.rollover.enabled:
         return _("The compaction slot is the agent's, since config.toml has rollover.enabled = false.")
     if not session.managed:
         return _("The provider keeps this session's history, so Turnleaf cannot manage it.")
@@ -49,7 +51,7 @@ def barred(session: Session) -> str:
 
 
 def _note_refusal(tree: Tree, reason: str) -> None:
-    """A session has one row, for its newest refusal: a pending `new_context` may be refused at every step."""
+    """Replace the session's last refusal by this one: a pending `new_context` may be refused at every step."""
     refusals = tree.session.incidents.filter(kind=Incident.Kind.REFUSAL)
     tree.on_save(refusals.delete)
     tree.on_save(lambda: refusals.create(session=tree.session, kind=Incident.Kind.REFUSAL, text=reason))

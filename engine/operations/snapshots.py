@@ -1,15 +1,26 @@
-"""From the archive to the scene that a plan is made on."""
+"""From the archive to the snapshot that a plan is made on."""
 
 from collections.abc import Sequence
 from itertools import takewhile
 
+from django.conf import settings
+
 from engine.agents import agent_named
-from engine.archive import traits, trees
+from engine.archive import trees
 from engine.archive.models import Session
+from engine.archive.placement import last_placed
+from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
-from engine.context.cut import Snapshot
+from engine.context.budget import Budget
 from engine.context.events import Event, Kind, Tag
-from engine.wire.render import binds_thinking
+from engine.context.options import Options
+from engine.context.sizes import window_size
+from engine.context.snapshot import Snapshot
+from engine.context.traits import Traits
+
+
+def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
+    return Budget(*window_size(session.model, traits.window_tokens, options), options, session.scale)
 
 
 def head_snapshot(session: Session) -> Snapshot:
@@ -17,20 +28,22 @@ def head_snapshot(session: Session) -> Snapshot:
 
 
 def snapshot_at_head(tree: Tree) -> Snapshot:
-    """The path is the agent's own as far as this process has seen it, since the agent may have pruned it."""
-    head, placed = tree.session.head, tree.placed
+    """Take a snapshot at the head. Its path is as the agent pruned it, as far as this process has seen it."""
+    head, placed = tree.session.head, last_placed(tree)
     seen = placed.seq if placed else 0
-    rest = list(takewhile(lambda event: event.seq != seen, tree.ancestry(head)))[::-1]
+    rest = list(takewhile(lambda event: event.seq != seen, tree.index.ancestry(head)))[::-1]
     leads_there = placed is not None and (rest[0].parent if rest else head) == seen
-    return snapshot_at(tree, placed.path + rest if placed and leads_there else rest, head)
+    return snapshot_at(tree, placed.path + rest if placed and leads_there else rest, head, settings.OPTIONS)
 
 
-def snapshot_at(tree: Tree, path: Sequence[Event], seq: int) -> Snapshot:
-    session, lineage = tree.session, tree.lineage(seq)
-    window = tree.window_at(seq)
+def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -> Snapshot:
+    """Take a snapshot of a path that ends at the event `seq`."""
+    session, lineage = tree.session, tree.index.lineage(seq)
+    window = tree.index.window_at(seq)
     while lineage and lineage[-1].tag is Tag.COMMAND and lineage[-1].seq > window.at:
         lineage.pop()  # an agent need not resend a command, so no window may hang on one
-    if binds_thinking(session.model):  # a new window drops them, so they must not weigh on its plan
+    traits = traits_of(session.upstream, session.model)
+    if traits.binds_thinking:  # a new window drops them, so they must not weigh on its plan
         path = [event for event in path if event.block.kind is not Kind.THOUGHT]
     return Snapshot(
         path=path,
@@ -38,9 +51,9 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int) -> Snapshot:
         archive=tree.events,
         window=window,
         next_number=max(tree.windows) + 1,
-        budget=traits.budget_of(session),
+        budget=budget_of(session, traits, options),
         prompt_tokens=session.system_tokens + session.tools_tokens,
-        notes=tree.notes_on(lineage),
+        notes=tree.index.notes_on(lineage),
         tasks=agent_named(session.agent).tasks(lineage),
         history_tool=session.history_tool,
         notes_tool=session.notes_tool,

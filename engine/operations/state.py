@@ -29,7 +29,7 @@ class State(Struct, frozen=True):
 
 def state_of(session: Session) -> State:
     ceiling = Budget(session.window_tokens, Source.ASSUMED, settings.OPTIONS).anchor_chars * MAX_TOKENS_PER_CHAR
-    reason = barred(session)
+    reason = barred(session, settings.OPTIONS)
     if not reason and session.spare_tokens <= ceiling:  # above it, no anchor could outweigh what is left out
         reason = _refusal(session, session.version, get_language())
     return State(
@@ -45,7 +45,7 @@ def state_of(session: Session) -> State:
 
 @lru_cache(maxsize=1024)
 def _refusal(session: Session, version: int, language: str) -> str:
-    """The version and the language only key the cache."""
+    """Say why a rollover would be refused now. The version and the language only key the cache."""
     snapshot = head_snapshot(session)
     plan = plan_rollover(snapshot, Trigger.MANUAL)
     return "" if plan.gains else receipts.too_little(snapshot, plan)

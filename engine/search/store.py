@@ -8,8 +8,7 @@ from django.db.models import F
 from django.db.models.functions import Coalesce
 
 from engine.archive.db import writing
-from engine.archive.index import IndexMark, IndexSegment, IndexShard
-from engine.archive.models import Session
+from engine.archive.models import IndexMark, IndexSegment, IndexShard, Session
 
 
 class Mark(NamedTuple):

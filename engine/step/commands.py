@@ -8,9 +8,9 @@ from django.db import DatabaseError
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.commands import Command, command_in
-from engine.context.cut import Snapshot
 from engine.context.events import Block, Event, Kind, Label, Role, Tag, Trigger
 from engine.context.identity import hashed, reply_fingerprint
+from engine.context.snapshot import Snapshot
 from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
 from engine.operations.rescue import rescue_at
@@ -25,34 +25,33 @@ OPERATIONS: dict[Command, Callable[[Tree, Snapshot], Outcome]] = {
 }
 
 
-def typed(cursor: StepState) -> Command | None:
-    """The command that is the last thing the user said, whatever the agent wrote around it."""
-    commands = (command_in(event.block, cursor.budget.options) for event in _since_last_word(cursor))
+def typed(state: StepState) -> Command | None:
+    """Find the command that is the last thing the user said, whatever the agent wrote around it."""
+    commands = (command_in(event.block, state.incoming.options) for event in _trailing_non_requests(state))
     return next(filter(None, commands), None)
 
 
-def answer(cursor: StepState, command: Command) -> LocalReply:
-    before = cursor.path[: len(cursor.path) - len(_since_last_word(cursor))]
+def answer(state: StepState, command: Command) -> LocalReply:
+    """Run a command's operation at the place before it, and reply with the receipt."""
+    before = state.path[: len(state.path) - len(_trailing_non_requests(state))]
+    seq = max(before[-1].seq, state.render().window.at) if before else 0
     try:
-        outcome = OPERATIONS[command](
-            cursor.tree, cursor.snapshot(max(before[-1].seq, cursor.window.at) if before else 0)
-        )
+        outcome = OPERATIONS[command](state.tree, state.snapshot(seq))
     except DatabaseError as error:
-        outcome = unwritable(cursor.tree.session, error)
+        outcome = unwritable(state.tree.session, error)
     receipt = Block(Role.ASSISTANT, Kind.TEXT, outcome.receipt)
     fingerprint = reply_fingerprint([receipt])
-    event = cursor.append(receipt, Label(Tag.COMMAND), key=hashed(cursor.place.key, fingerprint))
-    if cursor.is_main:
-        cursor.move_head(hashed(cursor.messages[-1].key, fingerprint), 0)
-    cursor.look()
-    cursor.save()
-    return LocalReply(outcome.receipt, Usage(cursor.used_tokens, event.tokens))
+    event = state.append(receipt, Label(Tag.COMMAND), key=hashed(state.history_end.key, fingerprint))
+    state.move_head(hashed(state.messages[-1].key, fingerprint))
+    state.update_meter(view := state.render())
+    state.save()
+    return LocalReply(outcome.receipt, Usage(view.used_tokens, event.tokens))
 
 
-def _since_last_word(cursor: StepState) -> list[Event]:
-    """From the end back, what follows the last request, reply or result."""
+def _trailing_non_requests(state: StepState) -> list[Event]:
+    """List the commands and the agent's own texts after the last request, reply or result, newest first."""
 
-    def is_no_word(event: Event) -> bool:
+    def is_no_request(event: Event) -> bool:
         return event.block.role in (Role.USER, Role.SYSTEM) and not event.is_request
 
-    return list(takewhile(is_no_word, reversed(cursor.path)))
+    return list(takewhile(is_no_request, reversed(state.path)))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from django.conf import settings
-
 from engine.archive.placement import place, shares_an_event
 from engine.archive.sessions import newest_call
 from engine.archive.tree import Tree
@@ -17,15 +15,15 @@ from engine.operations import receipts, rescue
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
 from engine.step.incoming import Incoming, LocalReply, Passthrough
-from engine.step.state import StepState
-from engine.wire.edits import without_bound_thinking
+from engine.step.outgoing import whole_history
+from engine.step.state import place_request
 
 
 def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> LocalReply | Passthrough:
+    """Open a window and answer with its anchor. Where rollover is off, let the agent's request through."""
     _archive(incoming, tree, messages)
-    if not settings.OPTIONS.rollover.enabled or not tree.session.head:
-        request = incoming.request
-        return Passthrough(request.body(without_bound_thinking(request)), partial(_watch_lane, incoming))
+    if not incoming.options.rollover.enabled or not tree.session.head:
+        return Passthrough(whole_history(incoming.upstream, incoming.request), partial(_watch_for_refusal, incoming))
     snapshot = snapshot_at_head(tree)
     window = snapshot.window
     if (window.trigger, window.at) != (Trigger.COMPACTION, snapshot.at):  # or else it is asking again
@@ -45,20 +43,25 @@ def _archive(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Non
         return
     # Only a new session is measured by this request, which may lack the tools and the newest steps.
     head, agent = session.head, incoming.agent
-    placed = (
-        place(tree, messages, agent, agent.uncut(incoming.request)) if head else StepState(incoming, tree, messages)
-    )
-    end = _last_said(placed.path)
-    if all(event.seq != end for event in tree.ancestry(head)):
-        session.head, session.head_call = end, newest_call(messages) or session.head_call
+    if head:
+        path = place(tree, messages, agent, incoming.options, agent.uncut(incoming.request)).path
+    else:
+        state = place_request(incoming, tree, messages)
+        state.update_meter(state.render())
+        path = state.path
+    end = _last_said(path)
+    if all(event.seq != end for event in tree.index.ancestry(head)):
+        session.move_head(end, call=newest_call(messages))
     tree.save()
 
 
 def _last_said(path: Sequence[Event]) -> int:
-    """Where the conversation ends. The agent will not resend its order to summarise, so no window may hang on it."""
+    """Find where the conversation ends: before the order to summarise, which the agent will not resend."""
     said = (e for e in reversed(path) if e.tag in (Tag.PLAIN, Tag.HIDDEN, Tag.SUMMARY) and e.block.role != Role.SYSTEM)
     return next(said, path[-1]).seq
 
 
-def _watch_lane(incoming: Incoming, status: int, body: bytes) -> None:
-    rescue.note_lane_refusal(incoming.agent.name, incoming.upstream, body.decode(errors="replace"))
+def _watch_for_refusal(incoming: Incoming, status: int, body: bytes) -> None:
+    rescue.note_lane_refusal(
+        incoming.agent.name, incoming.upstream, body.decode(errors="replace"), incoming.options.rescue
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -15,56 +15,57 @@ from engine.archive.placement import shares_an_event
 from engine.archive.tree import Tree
 from engine.context.identity import hashed
 from engine.context.message import Message
+from engine.context.options import Options
 from engine.operations.probe import Measurements
-from engine.step import commands, compaction, titles
+from engine.step import compaction, titles
 from engine.step.incoming import Incoming, LocalReply, Passthrough
-from engine.step.state import StepState
-from engine.step.step import Step
-from engine.wire.edits import without_bound_thinking
+from engine.step.outgoing import whole_history
+from engine.step.step import Step, start_step
 from engine.wire.history import History, read_history
 from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
-_histories: WeakValueDictionary[tuple[int, str | int], History] = WeakValueDictionary()  # their trees keep them
+Dispatched = Step | LocalReply | Passthrough
+
+# A request's history is read before its tree is known. So it has a key of its own, and lives as long as the tree.
+_histories: WeakValueDictionary[tuple[int, str | int], History] = WeakValueDictionary()
+_history_of: WeakKeyDictionary[Tree, History] = WeakKeyDictionary()
 
 
-def take(
-    user_id: int, upstream: str, headers: Headers, request: Request, *, counting: bool
-) -> Step | LocalReply | Passthrough:
-    """If Turnleaf's own work fails, the request goes as it came, less any bound thinking (law 7)."""
+def dispatch(
+    user_id: int, upstream: str, headers: Headers, request: Request, options: Options, *, counts_tokens: bool
+) -> Dispatched:
+    """Decide what becomes of a request. If Turnleaf's own work fails, it goes with its whole history (law 7)."""
     try:
         agent, caller = identify(headers, request)
-        caller = replace(caller, purpose=Purpose.SIDE) if counting else caller
-        outcome = _take(Incoming(user_id, upstream, request, agent, caller))
+        caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
+        outcome = _in_its_session(Incoming(user_id, upstream, request, agent, caller, options))
     except Exception as error:
         Measurements.note(ok=False)
         incidents.fault("Placing a request", error)
         with suppress(Exception):
-            return Passthrough(request.body(without_bound_thinking(request)))
+            return Passthrough(whole_history(upstream, request))
         return Passthrough(request.body())
     Measurements.note(ok=True)
     # A request to count tokens is about the live window, and its answer is no reply.
-    return Passthrough(outcome.body) if counting and isinstance(outcome, Step) else outcome
+    return Passthrough(outcome.body) if counts_tokens and isinstance(outcome, Step) else outcome
 
 
-def _take(incoming: Incoming) -> Step | LocalReply | Passthrough:
+def _in_its_session(incoming: Incoming) -> Dispatched:
     request = incoming.request
     if request.keeps_history_upstream:
         _mark_unmanaged(incoming)
-    # Our tools could not be hidden among several choices, nor offered beside the functions of Chat's old spelling.
-    unfit = request.get("n") not in (None, 1) or request.get("functions")
-    if request.keeps_history_upstream or unfit or not request.messages:
+    if not request.is_manageable:
         return Passthrough(request.body())
     key = incoming.user_id, incoming.caller.session or hashed(bytes(request.messages[0]))
     history = read_history(request.protocol, request.messages, _histories.get(key))
-    messages = history.messages
     for last_try in (False, True):
-        if (tree := _tree(incoming, messages)) is None:
+        if (tree := _find_session(incoming, history.messages)) is None:
             break
-        if tree.history is None or len(history.messages) > 1:  # a title request must not displace the conversation
-            tree.history = _histories[key] = history
+        if tree not in _history_of or len(request.messages) > 1:  # a title request must not displace the conversation
+            _history_of[tree] = _histories[key] = history
         try:
-            return tree.transact(partial(_decide, incoming, messages))
+            return tree.transact(partial(_by_purpose, incoming, history.messages))
         except Session.DoesNotExist:  # it was forgotten, and begins anew
             trees.drop(tree.session)
             if last_try:
@@ -72,25 +73,24 @@ def _take(incoming: Incoming) -> Step | LocalReply | Passthrough:
     return Passthrough(request.body())
 
 
-def _tree(incoming: Incoming, messages: Sequence[Message]) -> Tree | None:
+def _find_session(incoming: Incoming, messages: Sequence[Message]) -> Tree | None:
+    """Find or start the request's session. Only the main conversation starts one without an id."""
     if name := incoming.caller.session:
         return sessions.named(incoming.user_id, name)
     tree = sessions.continued(incoming.user_id, messages)
     return tree or (sessions.unnamed(incoming.user_id) if incoming.caller.purpose is Purpose.MAIN else None)
 
 
-def _decide(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> Step | LocalReply | Passthrough:
+def _by_purpose(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> Dispatched:
     purpose, request = incoming.caller.purpose, incoming.request
     if purpose is Purpose.COMPACTION:
         return compaction.compact(incoming, tree, messages)
     if purpose is Purpose.SIDE and not shares_an_event(tree, messages):
         return Passthrough(request.body())
     if purpose is Purpose.TITLE or _looks_like_a_title(incoming, messages, tree):
-        return Passthrough(request.body(), partial(titles.take, incoming, tree))
+        return Passthrough(request.body(), partial(titles.take_from_reply, incoming, tree))
     titles.take_earlier(incoming, tree, messages)
-    cursor = StepState(incoming, tree, messages)
-    command = commands.typed(cursor) if cursor.is_main else None
-    return commands.answer(cursor, command) if command else Step(cursor)
+    return start_step(incoming, tree, messages)
 
 
 def _looks_like_a_title(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> bool:
@@ -101,9 +101,8 @@ def _looks_like_a_title(incoming: Incoming, messages: Sequence[Message], tree: T
 
 def _mark_unmanaged(incoming: Incoming) -> None:
     def mark(tree: Tree) -> None:
-        session = tree.session
-        session.managed, session.agent = False, incoming.agent.name
-        session.upstream, session.model = incoming.upstream, sessions.stored_model(incoming.request.model)
+        tree.session.set_origin(agent=incoming.agent.name)
+        tree.session.set_model(incoming.upstream, sessions.stored_model(incoming.request.model), managed=False)
         tree.save()
 
     # Requests without an id cannot be told apart, so those of one upstream share a row.

@@ -6,15 +6,19 @@ from msgspec import Struct
 
 from engine.agents.agent import Agent, Caller
 from engine.context.budget import Usage
+from engine.context.options import Options
 from engine.wire.request import Request
 
 
 class Incoming(Struct, frozen=True):
+    """A request, who sent it, and the settings that hold until it is answered."""
+
     user_id: int
     upstream: str
     request: Request
     agent: Agent
     caller: Caller
+    options: Options
 
 
 class LocalReply(Struct, frozen=True):

@@ -1,64 +1,63 @@
-"""Before a request is sent: roll over, rescue or remind, as the meter asks."""
+"""What happens before a request is sent: a rollover, a rescue or a reminder, as the meter asks."""
 
 import logging
 from functools import partial
 
 from engine.archive import counters
 from engine.context import reminders
-from engine.context.budget import Band, Source
+from engine.context.budget import Band, Budget, Source
 from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.operations import rollover
-from engine.step import injection, recovery
-from engine.step.state import StepState
+from engine.step import recovery
+from engine.step.state import StepState, View
+from engine.tools import specs
 
 log = logging.getLogger(__name__)
 
 
-def relieve(cursor: StepState) -> None:
-    if recovery.is_hopeless(cursor):
-        return
-    options, session = cursor.budget.options, cursor.tree.session
-    log.debug("Session %r: %d of %d tokens are used.", session.name, session.used_tokens, session.window_tokens)
-    automatic = options.rollover.enabled and options.rollover.auto
-    if automatic and (trigger := _trigger(cursor)):
-        _roll_over(cursor, trigger)
-    if _cannot_fit(cursor, cursor.used_tokens):
-        recovery.preflight(cursor)
-    if automatic:
-        _remind(cursor)
+def before_send(state: StepState) -> View:
+    """Roll over, rescue and remind where each is due, and return the view that results."""
+    view = state.render()
+    if recovery.is_hopeless(state, view):
+        return view
+    log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.window)
+    options = state.incoming.options.rollover
+    automatic = options.enabled and options.auto
+    if automatic and (trigger := _trigger(view)):
+        view = _roll_over(state, trigger)
+    if _cannot_fit(view.budget, view.used_tokens):
+        view = recovery.preflight(state, view)
+    return _remind(state, view) if automatic else view
 
 
-def _trigger(cursor: StepState) -> Trigger | None:
-    if Trigger.NEW_CONTEXT in cursor.rendering.total.topics:  # it stays there until a window opens
+def _trigger(view: View) -> Trigger | None:
+    if Trigger.NEW_CONTEXT in view.rendering.total.topics:
         return Trigger.NEW_CONTEXT
-    return Trigger.PRESSURE if cursor.budget.band(cursor.used_tokens) is Band.FORCED else None
+    return Trigger.PRESSURE if view.budget.band(view.used_tokens) is Band.FORCED else None
 
 
-def _roll_over(cursor: StepState, trigger: Trigger) -> None:
-    snapshot = cursor.snapshot()
+def _roll_over(state: StepState, trigger: Trigger) -> View:
+    snapshot = state.snapshot()
     plan = plan_rollover(snapshot, trigger)
-    if not _cannot_fit(cursor, snapshot.budget.scaled(plan.size)):  # or the ladder does it all in one window
-        rollover.apply(cursor.tree, snapshot, plan)
-        cursor.look()
+    if not _cannot_fit(snapshot.budget, snapshot.budget.scaled(plan.size)):  # or the ladder does it all in one window
+        rollover.apply(state.tree, snapshot, plan)
+    return state.render()
 
 
-def _cannot_fit(cursor: StepState, tokens: int) -> bool:
-    budget, rescue = cursor.budget, cursor.budget.options.rescue
+def _cannot_fit(budget: Budget, tokens: int) -> bool:
+    rescue = budget.options.rescue
     return rescue.enabled and rescue.preflight and budget.source is not Source.ASSUMED and tokens > budget.window
 
 
-def _remind(cursor: StepState) -> None:
-    notes_tool = cursor.outfit.name_of(injection.NOTES)
-    topic = reminders.due(cursor.budget, cursor.used_tokens, cursor.rendering.total.topics)
-    prefilled = cursor.tip.block.role is Role.ASSISTANT
-    if topic and notes_tool and not prefilled and cursor.used_tokens < cursor.budget.forced + _slack(cursor):
-        text = reminders.wording(topic, cursor.budget, cursor.used_tokens, notes_tool)
-        cursor.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, topic))
-        cursor.tree.on_save(partial(counters.add, {f"reminder:{topic}": 1}))
-        cursor.look()
-
-
-def _slack(cursor: StepState) -> int:
-    """A reminder must never be what makes a request overflow."""
-    return (cursor.budget.window - cursor.budget.forced) // 2
+def _remind(state: StepState, view: View) -> View:
+    budget, notes_tool = view.budget, view.injected.name_of(specs.NOTES)
+    topic = reminders.due(budget, view.used_tokens, view.rendering.total.topics)
+    prefilled = state.last_event.block.role is Role.ASSISTANT
+    has_room = view.used_tokens < (budget.forced + budget.window) // 2  # a reminder must never cause an overflow
+    if not topic or not notes_tool or prefilled or not has_room:
+        return view
+    text = reminders.wording(topic, budget, view.used_tokens, notes_tool)
+    state.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, topic))
+    state.tree.on_save(partial(counters.add, {f"reminder:{topic}": 1}))
+    return state.render()

@@ -1,139 +1,162 @@
-"""Where a step stands in its session's tree, and what the model would see from there."""
+"""Where one request stands in its session's tree, and what the model would see from there."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from django.db import DatabaseError
+from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive import counters, db, incidents, prompts, sessions, traits
+from engine.archive import incidents, sessions
+from engine.archive.index import TreeIndex
 from engine.archive.placement import place
+from engine.archive.traits import remember, traits_of
 from engine.archive.tree import Tree
-from engine.context.cut import Snapshot
-from engine.context.events import Block, Event, Kind, Label, Tag
-from engine.context.message import Message, message_of
+from engine.context.budget import Budget
+from engine.context.events import Block, Event, Label, Window
+from engine.context.message import Message
+from engine.context.snapshot import Snapshot
+from engine.context.traits import Traits
 from engine.operations import forks, meter
-from engine.operations.snapshots import snapshot_at, snapshot_at_head
-from engine.step import injection
+from engine.operations.snapshots import budget_of, snapshot_at, snapshot_at_head
 from engine.step.incoming import Incoming
+from engine.step.injection import InjectedPrompt, inject_tools
+from engine.tools import specs
 from engine.wire.prompt import prompt_of
-from engine.wire.render import RenderKey, render
+from engine.wire.render import Rendering, RenderKey, render
 
-MAX_SAVED_LATER = 50
+_last_rendered: WeakKeyDictionary[TreeIndex, Rendering] = WeakKeyDictionary()
 
 
+class View(Struct, frozen=True):
+    """What the model would get if the request were sent now, and how large that is."""
+
+    window: Window
+    budget: Budget
+    injected: InjectedPrompt
+    rendering: Rendering
+    own_tokens: int
+    used_tokens: int  # the same, as the provider would count
+
+
+@dataclass
 class StepState:
-    """Use it only inside the tree's `change`."""
+    """A request that has been placed in its session's tree. Use it only inside the tree's `transact`."""
 
-    def __init__(self, incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> None:
-        self.incoming, self.tree, self.messages = incoming, tree, messages
-        self.is_main = incoming.caller.purpose is not Purpose.SIDE
-        self.model = sessions.stored_model(incoming.request.model)
-        self.known = traits.known(incoming.upstream, self.model)
-        if not tree.events:
-            forks.inherit(tree, messages, incoming.agent)
-        placed = place(tree, messages, incoming.agent, incoming.agent.uncut(incoming.request))
-        own_events_after = tree.own_events_after(placed.seq, replying=False)
-        self.place = tree.events[placed.seq]  # where the agent's history ends
-        self.asked = placed.marks[-2][1] if messages[-1].is_reply else self.place  # the same, less a prefill
-        self.tip = (
-            own_events_after[-1] if own_events_after else self.place
-        )  # where what Turnleaf added to the history ends
-        self.path = placed.path + own_events_after
-        if self.is_main:
-            self._introduce()
-            self.move_head(messages[-1].key, sessions.newest_call(messages))
-        self.look()
-
-    def look(self) -> None:
-        """Render the live window, and set the meter by it."""
-        tree, session, request = self.tree, self.tree.session, self.incoming.request
-        self.window = tree.window_at(self.tip.seq)
-        self.budget = traits.budget_of(session, self.known.window_tokens)
-        self.brought_tools = bool(prompt_of(request).tool_names)
-        with_tools = self.brought_tools or (self.window.number > 1 and not self.known.refuses_tools)
-        self.outfit = injection.outfit_of(request, with_tools=with_tools)
-        key = RenderKey(request.protocol, request.model, self.window, self.outfit.hash, session.thoughts_after)
-        self.rendering = tree.rendering = render(self.path, key, tree.events, tree.rendering)
-        total, prompt = self.rendering.total, self.outfit.prompt
-        self.own_tokens = prompt.system_tokens + prompt.tools_tokens + total.message_tokens + total.result_tokens
-        if self.is_main:
-            meter.enter(session, self.window)
-            session.system_tokens, session.tools_tokens = prompt.system_tokens, prompt.tools_tokens
-            session.message_tokens, session.result_tokens = total.message_tokens, total.result_tokens
-            session.spare_tokens = self.rendering.spare_tokens
-            meter.read(session, self.budget)
+    incoming: Incoming
+    tree: Tree
+    messages: Sequence[Message]
+    traits: Traits
+    history_end: Event  # where the agent's history ends
+    before_prefill: Event | None  # the same, less a reply that the agent began for the model
+    last_event: Event  # where that which Turnleaf added to the history ends
+    path: list[Event]
 
     @property
-    def used_tokens(self) -> int:
-        return self.tree.session.used_tokens if self.is_main else self.budget.scaled(self.own_tokens)
+    def is_main(self) -> bool:
+        """Whether the request is part of the main conversation, and so moves the head and the meter."""
+        return self.incoming.caller.purpose is not Purpose.SIDE
+
+    @property
+    def brought_tools(self) -> bool:
+        return bool(prompt_of(self.incoming.request).tool_names)
+
+    def render(self) -> View:
+        """Work out the live window as it now stands. This changes nothing."""
+        index, session, request, options = (
+            self.tree.index,
+            self.tree.session,
+            self.incoming.request,
+            self.incoming.options,
+        )
+        window, budget = index.window_at(self.last_event.seq), budget_of(session, self.traits, options)
+        with_tools = self.brought_tools or (window.number > 1 and not self.traits.refuses_tools)
+        injected = inject_tools(request, options, with_tools=with_tools)
+        key = RenderKey(request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after)
+        rendering = _last_rendered[index] = render(self.path, key, index.events, _last_rendered.get(index))
+        prompt, total = injected.prompt, rendering.total
+        own = prompt.system_tokens + prompt.tools_tokens + total.message_tokens + total.result_tokens
+        used = meter.used_tokens(session, window, own) if self.is_main else budget.scaled(own)
+        return View(window, budget, injected, rendering, own, used)
+
+    def update_meter(self, view: View) -> None:
+        if self.is_main:
+            meter.record_request(self.tree.session, view.injected.prompt, view.rendering, view.budget)
 
     def snapshot(self, seq: int = 0) -> Snapshot:
-        return snapshot_at(self.tree, self.path, seq or self.tip.seq)
+        """Take a snapshot for an operation, at the last event or at `seq`. Operations read the meter, so it is set."""
+        self.update_meter(self.render())
+        return snapshot_at(self.tree, self.path, seq or self.last_event.seq, self.incoming.options)
 
     def append(self, block: Block, label: Label, *, key: int = 0, prefix_hash: int = 0) -> Event:
-        self.tip = self.tree.add(self.tip.seq, block, label, key=key, prefix_hash=prefix_hash)
-        self.path = [*self.path, self.tip]  # a new list, since the last rendering holds the old one
+        """Archive a block after the last event, and extend the path by it."""
+        self.last_event = self.tree.add(self.last_event.seq, block, label, key=key, prefix_hash=prefix_hash)
+        self.path = [*self.path, self.last_event]  # a new list, since the last rendering holds the old one
+        self.move_head()
+        return self.last_event
+
+    def move_head(self, key: int = 0, call: int = 0) -> None:
+        """Make the last event the session's head, unless this is a side request."""
         if self.is_main:
-            self.tree.session.head = self.tip.seq
-        return self.tip
-
-    def as_resent(self, said: Sequence[Block]) -> Message:
-        """A reply as the agent's next request will hold it: in one piece with the prefill that it continues."""
-        *earlier, last = self.messages[-2:]
-        return message_of([*last.blocks, *said], next(iter(earlier), None)) if last.is_reply else message_of(said, last)
-
-    def move_head(self, key: int, call: int) -> None:
-        """To the tip. The key and the call are how a history without an id finds it again."""
-        session = self.tree.session
-        session.head, session.head_key, session.head_call = self.tip.seq, key, call or session.head_call
-
-    def keep_prompt(self) -> None:
-        """Archive the system prompt and the tools as they go upstream, once for each window that they change in."""
-        tree, sent = self.tree, (self.window.number, self.outfit.hash)
-        if sent not in tree.prompted:
-            tree.prompted.add(sent)
-            tree.on_save(partial(prompts.keep, tree.session.user_id, self.outfit.prompt))
-            tree.on_save(partial(counters.add, {"reminder:briefing": int(bool(self.outfit.tools))}))
+            self.tree.session.move_head(self.last_event.seq, key, call)
 
     def learn(self, **facts: int) -> None:
         """Remember what an error said about this model."""
-        self.known = replace(self.known, **facts)
+        self.traits = replace(self.traits, **facts)
         try:
-            traits.remember(self.incoming.upstream, self.model, **facts)
+            remember(self.incoming.upstream, sessions.stored_model(self.incoming.request.model), **facts)
         except DatabaseError as error:
             incidents.fault("Writing to the archive", error, self.tree.session)
 
-    @property
-    def may_save_later(self) -> bool:
-        """While the provider thinks, if the request leaves out nothing new (law 1) and no other server can write."""
-        count, saved = self.tree.unsaved_events, self.tree.session.last_seq - self.tree.unsaved_events
-        news = self.rendering.events[-count:] if 0 < count <= MAX_SAVED_LATER else []
-        sent = [e for e in news if e.seq > saved and e.tag is not Tag.COMMAND and e.block.kind is not Kind.THOUGHT]
-        return len(sent) == count and db.is_sqlite()
-
     def save(self) -> None:
-        """A step goes on without the database (law 7). What could not be written is tried again later."""
+        """Save the tree. If the database fails the step goes on (law 7), and the write is tried again later."""
         tree, session = self.tree, self.tree.session
-        if not self.is_main and session.window_no != tree.window_at(session.head).number:
+        if not self.is_main and session.window_no != tree.index.window_at(session.head).number:
             snapshot = snapshot_at_head(tree)  # a side request opened a window of its own, which is not the session's
-            meter.measure(session, snapshot, snapshot.window)
+            meter.record_window(session, snapshot, snapshot.window)
         try:
             tree.save()
         except DatabaseError as error:
             incidents.fault("Writing to the archive", error, session)
 
-    def _introduce(self) -> None:
-        session, incoming = self.tree.session, self.incoming
-        if (session.upstream, session.model) != (incoming.upstream, self.model):
-            session.upstream, session.model = incoming.upstream, self.model
-            session.scale, session.reported_tokens = 1.0, 0
-        session.agent, session.managed = incoming.agent.name or session.agent, True
-        session.parent_name = sessions.stored_name(incoming.caller.parent) or session.parent_name
-        ours = injection.outfit_of(incoming.request, with_tools=True)
-        refused = self.known.refuses_tools and not prompt_of(incoming.request).tool_names
-        session.history_tool = "" if refused else ours.name_of(injection.HISTORY)
-        session.notes_tool = "" if refused else ours.name_of(injection.NOTES)
-        if not session.title:
-            session.title = sessions.first_request_title(self.path)
+
+def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> StepState:
+    """Place a request in its session's tree, archive what is new, and move the head there."""
+    agent, request, options = incoming.agent, incoming.request, incoming.options
+    if not tree.events:
+        forks.inherit(tree, messages, agent, options)
+    placed = place(tree, messages, agent, options, agent.uncut(request))
+    end, ours = tree.events[placed.seq], tree.index.own_events_after(placed.seq, replying=False)
+    state = StepState(
+        incoming=incoming,
+        tree=tree,
+        messages=messages,
+        traits=traits_of(incoming.upstream, sessions.stored_model(request.model)),
+        history_end=end,
+        before_prefill=placed.boundaries[-2].event if messages[-1].is_reply else end,
+        last_event=ours[-1] if ours else end,
+        path=placed.path + ours,
+    )
+    if state.is_main:
+        _describe_session(state)
+        state.move_head(messages[-1].key, sessions.newest_call(messages))
+        meter.enter_window(tree.session, tree.index.window_at(state.last_event.seq).number)
+    return state
+
+
+def _describe_session(state: StepState) -> None:
+    """Record the agent, the model and the tools' names that the session has now."""
+    session, incoming = state.tree.session, state.incoming
+    model = sessions.stored_model(incoming.request.model)
+    if (session.upstream, session.model) != (incoming.upstream, model):
+        meter.start_at_scale(session)
+    session.set_model(incoming.upstream, model)
+    session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))
+    ours = inject_tools(
+        incoming.request, incoming.options, with_tools=state.brought_tools or not state.traits.refuses_tools
+    )
+    session.set_tool_names(ours.name_of(specs.HISTORY), ours.name_of(specs.NOTES))
+    if not session.title:
+        session.set_title(sessions.first_request_title(state.path))

@@ -18,11 +18,13 @@ from engine.wire.splice import NOT_UNDERSTOOD
 MAX_REPLY_CHARS = 400  # a longer one answers some other question
 
 
-def take(incoming: Incoming, tree: Tree, status: int, body: bytes) -> None:
+def take_from_reply(incoming: Incoming, tree: Tree, status: int, body: bytes) -> None:
+    """Name a session by the response to a title request, unless its agent has named it before."""
+
     def entitle(tree: Tree) -> None:
         if not tree.session.titled:
-            tree.session.title, tree.session.titled = title, True
-            tree.session.agent = tree.session.agent or incoming.agent.name
+            tree.session.set_title(title, by_agent=True)
+            tree.session.set_origin(agent=tree.session.agent or incoming.agent.name)
             tree.save()
 
     with suppress(*NOT_UNDERSTOOD):
@@ -32,14 +34,14 @@ def take(incoming: Incoming, tree: Tree, status: int, body: bytes) -> None:
 
 
 def take_earlier(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> None:
-    """A title request that arrives first looks like a conversation, until one with tools begins beside it."""
+    """Name a session by its first exchange, once a conversation with tools shows that to have been a title request."""
     session = tree.session
     if session.titled or session.tools_tokens or not session.head or not prompt_of(incoming.request).tool_names:
         return
     if not shares_an_event(tree, messages):
         reply = tree.events[session.head].block
         answered = reply.role is Role.ASSISTANT and len(reply.text) <= MAX_REPLY_CHARS
-        session.title = title_from(incoming.agent.title(reply.text)) if answered else ""
+        session.set_title(title_from(incoming.agent.title(reply.text)) if answered else "")
 
 
 def _reply_in(protocol: Protocol, body: bytes) -> Reply:

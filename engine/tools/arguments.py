@@ -11,11 +11,11 @@ S = TypeVar("S", bound=Struct)
 
 
 class BadCallError(Exception):
-    """Its text goes to the model as the result, and says how to call again."""
+    """The model called a tool wrongly. The text is its result, and says how to call again."""
 
 
 def parsed(text: str, shape: type[S]) -> S:
-    """Models spell numbers as strings, and send nulls for what they mean to leave out."""
+    """Parse a call's arguments leniently: models spell numbers as strings, and send nulls for what they omit."""
     if (given := object_in(text.strip() or "{}")) is None:
         raise BadCallError("The arguments must be one JSON object.")
     try:
@@ -25,7 +25,7 @@ def parsed(text: str, shape: type[S]) -> S:
 
 
 def page(text: str, offset: int, tokens: int, call: str) -> str:
-    """The text from an offset on, as far as it fits. `call` names the arguments that read on."""
+    """Return a text from an offset on, as far as it fits. `call` names the arguments that read on."""
     if offset and offset >= len(text):
         raise BadCallError(f"The offset {offset} is past the end: there are {len(text)} characters.")
     part = fitting(text[offset : offset + tokens * 6], tokens)

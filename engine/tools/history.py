@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from engine.context.events import Event, Kind, Tag
 from engine.context.tokens import count
 from engine.search import Hit, search
-from engine.step.state import StepState
 from engine.tools.arguments import BadCallError, page, parsed
+from engine.tools.context import ToolContext
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]
 FRAME_TOKENS = 50  # for the lines around a page of text
@@ -29,19 +29,19 @@ class Arguments(Struct):
     window: Natural = 0
 
 
-def ctx_history(cursor: StepState, arguments: str) -> str:
+def ctx_history(context: ToolContext, arguments: str) -> str:
     asked = parsed(arguments, Arguments)
     if asked.op not in OPERATIONS:
         raise BadCallError(f"op must be one of: {', '.join(OPERATIONS)}.")
-    return OPERATIONS[asked.op](cursor, asked, cursor.budget.tool_output_tokens - FRAME_TOKENS)
+    return OPERATIONS[asked.op](context, asked, context.budget.tool_output_tokens - FRAME_TOKENS)
 
 
-def _list(cursor: StepState, asked: Arguments, room: int) -> str:
-    lineage = cursor.tree.lineage(cursor.tip.seq)
+def _list(context: ToolContext, asked: Arguments, room: int) -> str:
+    lineage = context.tree.index.lineage(context.at)
     windows = [_window_line(list(events)) for _, events in groupby(lineage, lambda event: event.window)]
     shown = _within(windows[::-1], room)[::-1]
     skipped = [f"({len(windows) - len(shown)} earlier windows)"] if len(shown) < len(windows) else []
-    return "\n".join([*skipped, *shown, f"live window: #{cursor.window.number}"])
+    return "\n".join([*skipped, *shown, f"live window: #{context.window_no}"])
 
 
 def _window_line(events: list[Event]) -> str:
@@ -54,8 +54,8 @@ def _window_line(events: list[Event]) -> str:
     return f"#{first.window} · seq {first.seq}-{last.seq} · ~{tokens} tokens · {_when(first.time)}{opening}"
 
 
-def _read(cursor: StepState, asked: Arguments, room: int) -> str:
-    archive, last_seq = cursor.tree.events, cursor.tree.session.last_seq
+def _read(context: ToolContext, asked: Arguments, room: int) -> str:
+    archive, last_seq = context.tree.events, context.tree.session.last_seq
     if asked.seq not in archive:
         raise BadCallError(f"op=read needs the seq of an event, from 1 to {last_seq}. op=search finds one.")
     first, end = archive[asked.seq], min(asked.to_seq, last_seq)
@@ -81,14 +81,15 @@ def _heading(event: Event) -> str:
     return f"[seq {event.seq} · {what} · {_when(event.time)} · {len(block.text)} characters]"
 
 
-def _search(cursor: StepState, asked: Arguments, room: int) -> str:
+def _search(context: ToolContext, asked: Arguments, room: int) -> str:
     if not asked.query.strip():
         raise BadCallError("op=search needs a query: words, a question or an exact string.")
-    cursor.save()  # the search reads the database. A fork holds a copy of what it inherited
+    context.save()  # the search reads the database. A fork holds a copy of what it inherited
     filters = {"role": asked.role, "tool": asked.tool}
-    hits = search([cursor.tree.session.pk], asked.query, limit=12, window=asked.window or None, **filters)
-    archive, asking = cursor.tree.events, {event.seq for event in cursor.tree.segment(cursor.tip) if event.is_ours}
-    found = [hit for hit in hits if hit.seq not in asking and archive.get(hit.seq, cursor.place).tag is not Tag.COMMAND]
+    hits = search([context.tree.session.pk], asked.query, limit=12, window=asked.window or None, **filters)
+    archive = context.tree.events
+    asking = {event.seq for event in context.tree.index.segment(archive[context.at]) if event.is_ours}
+    found = [hit for hit in hits if hit.seq not in asking]
     if not found:
         return "Nothing matches. Try other words, or op=list."
     lines = list(map(_hit_lines, found[:10]))

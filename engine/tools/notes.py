@@ -6,8 +6,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from engine.archive.compression import printable
-from engine.step.state import StepState
+from engine.operations.notes import add_version
 from engine.tools.arguments import BadCallError, page, parsed
+from engine.tools.context import ToolContext
 
 MAX_NOTE_CHARS = 200_000  # characters. Each version is stored whole
 
@@ -20,44 +21,44 @@ class Arguments(Struct):
     offset: Annotated[int, Meta(ge=0)] = 0
 
 
-def ctx_notes(cursor: StepState, arguments: str) -> str:
+def ctx_notes(context: ToolContext, arguments: str) -> str:
     asked = parsed(arguments, Arguments)
     if asked.op not in OPERATIONS:
         raise BadCallError(f"op must be one of: {', '.join(OPERATIONS)}.")
     asked.name = printable(asked.name)
-    notes = {note.name: note.text for note in cursor.tree.notes_on(cursor.tree.lineage(cursor.tip.seq))}
-    return OPERATIONS[asked.op](cursor, asked, notes)
+    notes = {note.name: note.text for note in context.tree.index.notes_on(context.tree.index.lineage(context.at))}
+    return OPERATIONS[asked.op](context, asked, notes)
 
 
-def _write(cursor: StepState, asked: Arguments, notes: Mapping[str, str]) -> str:
+def _write(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:
     if asked.text is None:
         raise BadCallError(f"op={asked.op} needs text. Nothing was changed.")
     before = notes.get(asked.name, "") if asked.op == "append" else ""
     text = before + ("\n" if before and not before.endswith("\n") else "") + asked.text
     if len(text) > MAX_NOTE_CHARS:
         raise BadCallError(f"A note holds {MAX_NOTE_CHARS} characters. Write a shorter one, or use another name.")
-    cursor.tree.add_note(asked.name, text, cursor.tip.seq, by_model=True)
+    add_version(context.tree, asked.name, text, context.at, by_model=True)
     return f"Saved {asked.name!r} ({len(text)} characters)."
 
 
-def _read(cursor: StepState, asked: Arguments, notes: Mapping[str, str]) -> str:
+def _read(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:
     if asked.name not in notes:
-        return f"There is no note {asked.name!r}.\n{_list(cursor, asked, notes)}"
-    return page(notes[asked.name], asked.offset, cursor.budget.tool_output_tokens, f"op=read name={asked.name}")
+        return f"There is no note {asked.name!r}.\n{_list(context, asked, notes)}"
+    return page(notes[asked.name], asked.offset, context.budget.tool_output_tokens, f"op=read name={asked.name}")
 
 
-def _search(cursor: StepState, asked: Arguments, notes: Mapping[str, str]) -> str:
+def _search(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:
     if not (words := asked.query.casefold().split()):
         raise BadCallError("op=search needs a query.")
     lines = [f"{name}:{n}: {line}" for name, text in notes.items() for n, line in enumerate(text.splitlines(), 1)]
     matches = {line: sum(word in line.partition(": ")[2].casefold() for word in words) for line in lines}
     found = "\n".join(sorted(filter(matches.get, matches), key=lambda line: -matches[line]))
-    return page(found or "No line of the notes matches.", asked.offset, cursor.budget.tool_output_tokens, "op=search")
+    return page(found or "No line of the notes matches.", asked.offset, context.budget.tool_output_tokens, "op=search")
 
 
-def _list(cursor: StepState, asked: Arguments, notes: Mapping[str, str]) -> str:
+def _list(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:
     listed = "\n".join(f"{name}: {len(text)} characters" for name, text in notes.items())
-    return page(listed or "No notes are written yet.", 0, cursor.budget.tool_output_tokens, "op=list")
+    return page(listed or "No notes are written yet.", 0, context.budget.tool_output_tokens, "op=list")
 
 
 OPERATIONS = {"write": _write, "append": _write, "read": _read, "search": _search, "list": _list}

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from msgspec import Struct
 
-from engine.agents.logs.formats import read_log
+from engine.agents.log_formats import read_log
 from engine.agents.logs.histories import as_pruned
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import Transcript
@@ -53,7 +53,7 @@ class Imported(Struct, frozen=True):
 
 
 def import_log(user: User, name: str, file: IO[bytes]) -> Imported:
-    """The file must be seekable. Raises `LogError`, and has then stored nothing."""
+    """Import a seekable file. Raises `LogError`, and has then stored nothing."""
     contents = read(name, file)
     # A tree of our own, so that a live request never waits for its lock, and its memory goes when we are done.
     tree = Tree(_session_for(user, contents))
@@ -70,7 +70,7 @@ def import_log(user: User, name: str, file: IO[bytes]) -> Imported:
 
 
 def _session_for(user: User, contents: Contents) -> Session:
-    """An agent that sent the gateway no id has a session there already, which now gets its own id."""
+    """Find or make a file's session. One that came through the gateway without an id now gets the log's."""
     name = stored_name(contents.session)
     if session := Session.objects.filter(user=user, name=name).first():
         return session

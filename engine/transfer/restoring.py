@@ -42,7 +42,7 @@ def is_export(rows: Rows) -> bool:
 
 
 def read_export(rows: Rows) -> Export:
-    """A file that is cut short gives what it has. One with a hole in it is refused, since the rest hangs on that."""
+    """Read an export. One that is cut short gives what it has; one with a hole in it is refused."""
     export: Export | None = None
     for line in rows:
         kind = str(line.get("type"))
@@ -113,7 +113,7 @@ def _require(condition: bool, complaint: str) -> None:
 
 
 def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
-    """The tree is whole whenever `pause` is called, and may be saved then."""
+    """Add what the tree lacks. It is whole whenever `pause` is called, and may be saved then."""
     session, known = tree.session, tree.session.last_seq
     if any(tree.events.get(seq) != event for seq, event in export.events.items() if seq <= known):
         raise LogError(
@@ -132,7 +132,7 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
         prompt.user_id = session.user_id
     if session.last_seq == next(reversed(export.events), 0) and (new or session.last_seq > known or not session.head):
         tree.on_save(partial(models.Prompt.objects.bulk_create, export.prompts, ignore_conflicts=True))
-        _stand(export, tree)
+        _restore_position(export, tree)
 
 
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
@@ -151,13 +151,11 @@ def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
     ]
 
 
-def _stand(export: Export, tree: Tree) -> None:
+def _restore_position(export: Export, tree: Tree) -> None:
     """Take over where the session stood, or as near to it as a file that was cut short allows."""
     session, last = tree.session, tree.session.last_seq
-    for column in session._meta.fields:
-        if column.name not in (*export_format.LOCAL, "last_seq"):
-            setattr(session, column.attname, getattr(export.session, column.attname))
+    session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq"))
     if (session.head and session.head not in tree.events) or session.window_no not in tree.windows:
-        session.head = session.head if session.head in tree.events else last
+        session.move_head(session.head if session.head in tree.events else last)
         snapshot = snapshot_at_head(tree)
-        meter.measure(session, snapshot, snapshot.window)
+        meter.record_window(session, snapshot, snapshot.window)

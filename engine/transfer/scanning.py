@@ -5,12 +5,12 @@ from typing import IO
 from msgspec import Struct
 from msgspec.structs import replace
 
-from engine.archive import traits
 from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context import ladder
-from engine.context.budget import Budget, Source
+from engine.context.budget import Budget
 from engine.context.ladder import LadderResult
+from engine.context.sizes import window_size
 from engine.operations import rescue
 from engine.operations.snapshots import snapshot_at_head
 from engine.transfer import importing
@@ -30,9 +30,9 @@ def scan(name: str, file: IO[bytes]) -> Scan:
     contents.fill(tree, lambda: None)
     snapshot, session = snapshot_at_head(tree), tree.session
     if contents.log and contents.log.window_tokens:
-        window, source = traits.window_size(session.model, contents.log.window_tokens)
+        window, source = window_size(session.model, contents.log.window_tokens, snapshot.budget.options)
         snapshot = replace(snapshot, budget=replace(snapshot.budget, window=window, source=source))
-    target = rescue.aim_at_window(snapshot, certain=snapshot.budget.source is not Source.ASSUMED)
+    target = ladder.target_for_window(snapshot.budget)
     result = ladder.descend(snapshot, target) if snapshot.size(snapshot.window) > target.tokens else None
     changes = rescue.what_changes(snapshot, result.plan) if result and result.plan else ""
     return Scan(session, snapshot.budget, result, changes, contents.warnings)

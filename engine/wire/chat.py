@@ -1,29 +1,39 @@
 """OpenAI Chat Completions."""
 
+import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
+from engine.context.traits import Traits
 from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.protocol import Reply, ToolSpec
+from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "chat"
-PATH = "/chat/completions"
+PATH = re.compile("/chat/completions" + PATH_END)
+OWN_HEADER = ""
+RESPONSE_HEADERS: Mapping[str, str] = {}
 HISTORY = "messages"
 PROMPT_FIELDS: tuple[str, ...] = ("tools",)
 OUTPUT_LIMITS: tuple[str, ...] = ("max_tokens", "max_completion_tokens")
 UPSTREAM_HISTORY: tuple[str, ...] = ()
-NO_TOOL_CHOICE: object = "none"
+FORBID_TOOLS: Json = {"tool_choice": "none"}
+COMPACTION: Compaction | None = None
 
 ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 DONE = b"data: [DONE]\n\n"
+
+
+def is_manageable(field: Callable[[str], object]) -> bool:
+    """Our calls could not be hidden among several choices, nor our tools offered beside the old `functions`."""
+    return field("n") in (None, 1) and not field("functions")
 
 
 def is_prompt(message: Json) -> bool:
@@ -56,7 +66,7 @@ def _read_call(call: Json) -> Block:
     )
 
 
-def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
+def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
     first = blocks[0]
     if first.kind is Kind.RESULT:
         fields = {"role": "tool", "tool_call_id": first.call_id, "content": parts.result_content(first)}
@@ -68,7 +78,7 @@ def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
     message |= {"role": original.get("role", first.role.value), "content": content}
     if calls := [_write_call(block) for block in blocks if block.kind is Kind.CALL]:
         message |= {"tool_calls": calls, "content": content or None}
-        if "deepseek" in model.lower():  # it wants the field back on a turn with calls, even when empty
+        if traits.needs_reasoning_field:
             message["reasoning_content"] = ""
     for thought in (block for block in blocks if block.kind is Kind.THOUGHT):
         message |= parts.restored(NAME, thought) or {"reasoning_content": thought.text}
@@ -87,7 +97,7 @@ def slot(block: Block) -> tuple[int, str]:
 
 
 def may_restore(thought: Block) -> bool:
-    """A bare `reasoning` field is one that providers send but refuse to take."""
+    """Restore all but a bare `reasoning` field, which providers send but refuse to take."""
     return not thought.extra or "reasoning_details" in parts.restored(NAME, thought)
 
 
@@ -134,7 +144,7 @@ def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
 
 
 def _gap(before: str, after: str) -> str:
-    """Keeps the texts of two rounds from running together."""
+    """Return the blank line that keeps the texts of two rounds from running together."""
     return "\n\n" if before[-1:].strip() and after[:1].strip() else ""
 
 

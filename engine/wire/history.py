@@ -1,4 +1,4 @@
-"""A request's messages as passages. Only the messages that differ from the request before are parsed."""
+"""Reading a request's messages. Only those that differ from the request before are parsed."""
 
 import json
 from collections.abc import Sequence
@@ -18,10 +18,11 @@ class History(Struct, frozen=True, weakref=True):
     protocol: Protocol
     raw_messages: list[Raw]
     messages: list[Message]
-    ends: list[int]  # how many messages there are up to the end of each passage
+    ends: list[int]  # how many raw messages there are up to the end of each message
 
 
 def read_history(protocol: Protocol, raw_messages: Sequence[Raw], earlier: History | None = None) -> History:
+    """Read raw messages, reusing the very objects of an earlier history as far as the bytes are the same."""
     if earlier is None or earlier.protocol is not protocol:
         earlier = History(protocol, [], [], [])
     whole = still_whole(earlier.messages, earlier.ends, common_prefix_length(raw_messages, earlier.raw_messages, ne))

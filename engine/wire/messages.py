@@ -1,25 +1,30 @@
 """Anthropic Messages."""
 
+import re
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
+from engine.context.traits import Traits
 from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.protocol import Reply, ToolSpec
+from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "messages"
-PATH = "/messages"
+PATH = re.compile("/messages" + PATH_END)
+OWN_HEADER = "anthropic-version"
+RESPONSE_HEADERS: Mapping[str, str] = {}
 HISTORY = "messages"
 PROMPT_FIELDS: tuple[str, ...] = ("system", "tools")
 OUTPUT_LIMITS: tuple[str, ...] = ("max_tokens",)
 UPSTREAM_HISTORY: tuple[str, ...] = ("thread",)
-NO_TOOL_CHOICE: object = {"type": "none"}
+FORBID_TOOLS: Json = {"tool_choice": {"type": "none"}}
+COMPACTION: Compaction | None = None
 
 # Results come first in their message, and a system message stands right before the reply.
 SLOTS = {Role.TOOL: (0, "user"), Role.USER: (1, "user"), Role.SYSTEM: (2, "system"), Role.ASSISTANT: (0, "assistant")}
@@ -31,6 +36,10 @@ ERROR_TYPES = {
     404: "not_found_error",
     413: "request_too_large",
 }
+
+
+def is_manageable(field: Callable[[str], object]) -> bool:
+    return True
 
 
 def is_prompt(message: Json) -> bool:
@@ -71,7 +80,7 @@ def _read_part(role: Role, part: Json) -> Block:
     return parts.read_part(NAME, role, part)
 
 
-def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
+def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
     filled = [block for block in blocks if block.kind is not Kind.TEXT or block.text.strip()]  # blank text is refused
     role = slot(blocks[0])[1]
     kept = filled if filled or role == "system" else blocks  # a system message may hold settings alone

@@ -23,13 +23,16 @@ _BASE64 = re.compile(r'[",][A-Za-z0-9+/]{1000}')
 
 
 def leftovers(protocol: str, fields: Json, *known: str) -> bytes:
-    """A block's `extra`. It is filed under its protocol, since a session may change to another."""
+    """Pack the fields that a block has no place for, as its `extra`.
+
+    They are filed under their protocol, since a session may change to another.
+    """
     rest = {name: value for name, value in fields.items() if name not in known and name != "cache_control"}
     return dumps({protocol: rest}) if rest else b""
 
 
 def restored(protocol: str, block: Block) -> Json:
-    """The wire fields that `leftovers` and `cache_mark` put by."""
+    """Unpack the wire fields that `leftovers` and `cache_mark` put by."""
     fields: Json = json.loads(block.extra).get(protocol, {}) if block.extra else {}
     return fields | ({"cache_control": json.loads(block.cache_mark)} if block.cache_mark else {})
 
@@ -74,7 +77,7 @@ def write_part(protocol: str, block: Block, text_type: str = "text") -> Json:
 
 
 def read_result(protocol: str, call_id: str, content: Any, extra: bytes) -> Block:
-    """A tool result is one block, however many parts it has."""
+    """Read a tool result as one block, however many parts it has."""
     parts = read_content(protocol, Role.TOOL, [content] if isinstance(content, dict) else content)
     text = "\n".join(part.text for part in parts if part.kind is Kind.TEXT or not part.media)
     mark = next((part.cache_mark for part in parts if part.cache_mark), b"")

@@ -13,8 +13,6 @@ from engine.wire.parts import unmarked
 from engine.wire.protocol import Protocol
 from engine.wire.request import Request
 
-BILLING_LINE = "x-anthropic-billing-header"  # Claude Code sends it as a system block; the model never reads it
-
 
 class Prompt(Struct, frozen=True):
     fields: Json
@@ -28,14 +26,15 @@ class Prompt(Struct, frozen=True):
 
 
 def prompt_of(request: Request) -> Prompt:
-    return _cached(request.protocol, request.prompt_bytes)
+    return _cached(request.protocol, request.prompt_bytes, request.unread)
 
 
-def read_prompt(protocol: Protocol, fields: Json) -> Prompt:
+def read_prompt(protocol: Protocol, fields: Json, unread: tuple[str, ...] = ()) -> Prompt:
+    """Hash and count a prompt, less the system texts that start with one of `unread`."""
     tools = [unmarked(tool) for tool in protocol.tools_in(fields)]
     tools_json = dumps(tools)
     texts = _texts([value for name, value in fields.items() if name != "tools"])
-    system = "\n\n".join(text for text in texts if not text.startswith(BILLING_LINE))
+    system = "\n\n".join(text for text in texts if not text.startswith(unread))
     return Prompt(
         fields=fields,
         system=system,
@@ -49,8 +48,8 @@ def read_prompt(protocol: Protocol, fields: Json) -> Prompt:
 
 
 @lru_cache(maxsize=32)
-def _cached(protocol: Protocol, prompt_bytes: bytes) -> Prompt:
-    return read_prompt(protocol, json.loads(prompt_bytes))
+def _cached(protocol: Protocol, prompt_bytes: bytes, unread: tuple[str, ...]) -> Prompt:
+    return read_prompt(protocol, json.loads(prompt_bytes), unread)
 
 
 def _texts(value: object) -> Iterator[str]:

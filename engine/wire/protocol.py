@@ -1,17 +1,23 @@
-"""What a protocol's module offers."""
+"""What a protocol's module offers. List the module in `PROTOCOLS`, and nothing else needs to know of it."""
 
+import re
 import typing
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from engine.context.budget import Usage
 from engine.context.events import Block
+from engine.context.traits import Traits
 from engine.wire.codec import Json
 from engine.wire.splice import Splice
 
+PATH_END = r"(?P<count>/count_tokens|/input_tokens)?\Z"  # servers offer either ending, on any protocol
+
 
 class ToolSpec(Struct, frozen=True):
+    """A tool as it is offered to a model. The parameters are a JSON schema."""
+
     name: str
     description: str
     parameters: Json
@@ -24,55 +30,100 @@ class Reply(Struct, frozen=True):
     usage: Usage | None
     stop: str  # the provider's own word for why it ended
 
+    @property
+    def ran_out(self) -> bool:
+        """Whether it ended for lack of room, be that max_tokens or the window."""
+        return self.stop in ("length", "max_tokens")
+
+    @property
+    def overflowed(self) -> bool:
+        """Whether the provider says that the window was full."""
+        return self.stop == "model_context_window_exceeded"
+
+
+class Compaction(typing.Protocol):
+    """A protocol's own form of compaction, in which the provider's answer stands for the history."""
+
+    def is_asked(self, history: Sequence[Raw]) -> bool:
+        """Whether a history ends in a request for it."""
+
+    def as_compaction_item(self, answer: Json) -> Json:
+        """Turn a text reply of Turnleaf's own into the answer to that request."""
+
+    def expand_compaction_items(self, history: list[Raw]) -> None:
+        """Turn such answers of Turnleaf's back into messages that a provider can read, in place."""
+
 
 class Protocol(typing.Protocol):
     NAME: str
-    PATH: str  # how the path of a managed request ends
+    PATH: re.Pattern[str]  # finds a managed request's path. It may have the groups `count`, `model` and `stream`
+    OWN_HEADER: str  # a request header that only this protocol's clients send, if there is one
+    RESPONSE_HEADERS: Mapping[str, str]  # added to the agent's response, unless the provider sent them
     HISTORY: str  # the field that holds the messages
     PROMPT_FIELDS: tuple[str, ...]  # with the leading system messages, these are the system prompt and the tools
-    OUTPUT_LIMITS: tuple[str, ...]
+    OUTPUT_LIMITS: tuple[str, ...]  # fields that limit the reply's tokens
     UPSTREAM_HISTORY: tuple[str, ...]  # fields that say that the provider keeps the history
-    NO_TOOL_CHOICE: object
+    FORBID_TOOLS: Json  # the fields that make the model answer without a call
+    COMPACTION: Compaction | None
 
     def __hash__(self) -> int:
-        """As of any module, so that a protocol can key a cache."""
+        """Hash it as any module, so that a protocol can key a cache."""
+
+    # Reading a request
+
+    def is_manageable(self, field: Callable[[str], object]) -> bool:
+        """Whether Turnleaf can take part in a request, given the way to read its fields."""
 
     def is_prompt(self, message: Json) -> bool:
         """Whether a message at the very start belongs to the system prompt."""
 
-    def read(self, message: Json) -> list[Block]: ...
+    def read(self, message: Json) -> list[Block]:
+        """Split a message into its blocks."""
 
-    def write(self, blocks: Sequence[Block], original: Json, model: str) -> Json:
-        """One message of these blocks. `original` is the agent's message that some of them came from, if any."""
+    def tools_in(self, prompt: Json) -> list[Json]:
+        """List the agent's tools, each with its `name`. A prompt is the PROMPT_FIELDS and the leading messages."""
+
+    # Writing a request
+
+    def write(self, blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
+        """Make one message of these blocks. `original` is the agent's message that some of them came from, if any."""
 
     def slot(self, block: Block) -> tuple[int, str]:
-        """Where a block goes between two replies, and the kind of message that it may share. No kind: none."""
+        """Return a block's rank among those between two replies, and the role of the message that it goes into.
+
+        Neighbours with the same role share a message. A block with an empty role gets a message of its own.
+        """
 
     def may_restore(self, thought: Block) -> bool:
         """Whether the provider takes back this thought where the agent did not resend it."""
 
-    def tools_in(self, prompt: Json) -> list[Json]:
-        """The agent's tools, each with its `name`. A prompt is the PROMPT_FIELDS and the leading messages."""
+    def inject_tools(self, prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
+        """Add Turnleaf's tools and its briefing to a prompt."""
 
-    def inject_tools(self, prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json: ...
+    # Replies
 
-    def read_reply(self, body: Json) -> Reply: ...
+    def read_reply(self, body: Json) -> Reply:
+        """Read an unstreamed reply."""
 
     def merge(self, rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
-        """The unstreamed replies of several rounds as one, less the calls to our tools."""
+        """Join the unstreamed replies of several rounds into one, less the calls to our tools."""
 
     def splice(self, ours: Collection[str], prompt: Json) -> Splice:
-        """The same for streams."""
+        """Start joining the streams of several rounds into one, less the calls to our tools."""
 
     def answer(self, text: str, model: str, usage: Usage) -> Json:
-        """A reply of Turnleaf's own, with a fresh id."""
+        """Make a reply of Turnleaf's own, with a fresh id."""
 
-    def stream(self, answer: Json) -> bytes: ...
+    def stream(self, answer: Json) -> bytes:
+        """Spell such a reply as a stream."""
 
-    def error(self, status: int, message: str, code: str | None = None) -> Json: ...
+    # Errors
+
+    def error(self, status: int, message: str, code: str | None = None) -> Json:
+        """Make an error body."""
 
     def stream_error(self, error: Json) -> Json:
-        """An error body as an event, for a stream that has begun."""
+        """Turn an error body into an event, for a stream that has begun."""
 
     def overflow(self, tokens: int, window: int) -> Json:
-        """An overflow in the wording that agents know, so that they compact."""
+        """Make an overflow error in the wording that agents know, so that they compact."""

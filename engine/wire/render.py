@@ -10,6 +10,7 @@ from msgspec import Raw, Struct
 from engine.context import view
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.identity import common_prefix_length, hashed
+from engine.context.traits import Traits
 from engine.wire.codec import dumps
 from engine.wire.protocol import Protocol
 
@@ -19,6 +20,7 @@ class RenderKey(Struct, frozen=True):
 
     protocol: Protocol
     model: str
+    traits: Traits
     window: Window
     prompt_hash: int
     thoughts_after: int = 0  # bound thinking up to this seq was refused by the provider
@@ -29,7 +31,7 @@ class Totals(Struct, frozen=True):
 
     events: int = 0
     messages: int = 0
-    prefix_hash: int = 0  # the hash of everything so far, to which a Claude model binds its next thought
+    prefix_hash: int = 0  # the hash of everything so far, to which some models bind their next thought
     message_tokens: int = 0
     result_tokens: int = 0
     work_tokens: int = 0  # the agent's replies and results, which a rollover leaves out
@@ -38,6 +40,8 @@ class Totals(Struct, frozen=True):
 
 
 class Rendering(Struct, frozen=True):
+    """The messages that go upstream, and what the next rendering needs to reuse them."""
+
     key: RenderKey
     path: list[Event]
     start: int  # where the tail begins in the path
@@ -55,13 +59,10 @@ class Rendering(Struct, frozen=True):
         return self.totals[max(0, len(self.totals) - 4)].work_tokens
 
 
-def binds_thinking(model: str) -> bool:
-    return "claude" in model.lower()
-
-
 def render(
     path: list[Event], key: RenderKey, archive: Mapping[int, Event], earlier: Rendering | None = None
 ) -> Rendering:
+    """Write a path's window as messages, reusing an earlier rendering as far as it has the very same events."""
     if earlier and earlier.key == key and common_prefix_length(path, earlier.path) > earlier.start:
         start, opening = earlier.start, earlier.events[: len(earlier.events) - len(earlier.path) + earlier.start]
         events = opening + path[start:]
@@ -78,13 +79,13 @@ def render(
     for _, group in groupby(events[totals[-1].events :], _is_reply):
         stretch, before = list(group), totals[-1]
         sent = _without_stale_thoughts(view.as_sent(stretch, key.window), key, before.prefix_hash)
-        messages += pack(key.protocol, [event.block for event in sent], key.model, has_gaps=len(sent) < len(stretch))
+        messages += pack(key.protocol, [event.block for event in sent], key.traits, has_gaps=len(sent) < len(stretch))
         totals.append(_added_up(before, sent, key, len(stretch), len(messages)))
     return Rendering(key, path, start, events, messages, totals)
 
 
-def pack(protocol: Protocol, blocks: list[Block], model: str, *, has_gaps: bool = False) -> list[Raw]:
-    """Blocks as messages. A message that is whole and untouched goes as the very bytes that came (law 6)."""
+def pack(protocol: Protocol, blocks: list[Block], traits: Traits, *, has_gaps: bool = False) -> list[Raw]:
+    """Write blocks as messages. One that is whole and untouched goes as the very bytes that came (law 6)."""
     if has_gaps or any(block.raw is None for block in blocks):
         blocks = sorted(blocks, key=lambda block: protocol.slot(block)[0])
     groups: list[list[Block]] = []
@@ -93,7 +94,7 @@ def pack(protocol: Protocol, blocks: list[Block], model: str, *, has_gaps: bool 
             groups[-1].append(block)
         else:
             groups.append([block])
-    return [_message(protocol, group, model) for group in groups]
+    return [_message(protocol, group, traits) for group in groups]
 
 
 def _share_message(protocol: Protocol, one: Block, other: Block) -> bool:
@@ -104,11 +105,11 @@ def _share_message(protocol: Protocol, one: Block, other: Block) -> bool:
     return protocol.slot(other)[1] == kind != ""
 
 
-def _message(protocol: Protocol, blocks: list[Block], model: str) -> Raw:
+def _message(protocol: Protocol, blocks: list[Block], traits: Traits) -> Raw:
     original = next((block.raw for block in blocks if block.raw is not None), None)
     if original is not None and all(block.raw is original and block.siblings == len(blocks) for block in blocks):
         return original
-    return Raw(dumps(protocol.write(blocks, json.loads(bytes(original or b"{}")), model)))
+    return Raw(dumps(protocol.write(blocks, json.loads(bytes(original or b"{}")), traits)))
 
 
 def _is_reply(event: Event) -> bool:
@@ -116,10 +117,10 @@ def _is_reply(event: Event) -> bool:
 
 
 def _without_stale_thoughts(events: list[Event], key: RenderKey, prefix_hash: int) -> list[Event]:
-    """A Claude model takes back only what it thought after these very bytes. Others take back their own."""
+    """Drop the thoughts that the model would refuse: bound to other bytes, or another model's."""
 
     def stays(thought: Event) -> bool:
-        if binds_thinking(key.model):
+        if key.traits.binds_thinking:
             return thought.prefix_hash == prefix_hash and thought.seq > key.thoughts_after
         block = thought.block
         return block.raw is not None or (block.name == key.model and key.protocol.may_restore(block))
@@ -129,7 +130,7 @@ def _without_stale_thoughts(events: list[Event], key: RenderKey, prefix_hash: in
 
 def _added_up(before: Totals, sent: Sequence[Event], key: RenderKey, events: int, messages: int) -> Totals:
     prefix_hash = before.prefix_hash
-    if binds_thinking(key.model):
+    if key.traits.binds_thinking:
         for block in (event.block for event in sent):
             prefix_hash = hashed(prefix_hash, block.role, block.kind, block.call_id, block.text, block.media)
     results = sum(event.tokens for event in sent if event.block.kind is Kind.RESULT)

@@ -5,6 +5,7 @@ import json
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,19 +21,21 @@ _MASKS = {rb"\ud": rb"\nd" + _MARK, rb"\uD": rb"\nD" + _MARK}  # each is valid w
 
 
 class BadBodyError(ValueError):
-    pass
+    """The body is no JSON object. The text says how, and what to send."""
 
 
+@dataclass(frozen=True)
 class Request:
-    def __init__(self, protocol: Protocol, body: bytes) -> None:
-        self.protocol = protocol
-        self.fields = _top_level(body)
-        self.model = str(self.get("model") or "")
-        self.withheld: Collection[str] = ()  # fields that do not go upstream
-        self.streams = self.get("stream") is True
+    protocol: Protocol
+    fields: Json  # the members of a list or an object are raw JSON
+    model: str
+    streams: bool
+    withheld: Collection[str] = ()  # fields that do not go upstream
+    unread: tuple[str, ...] = ()  # how the system texts start that the model never reads
 
     def get(self, name: str) -> Any:
-        return json.loads(msgspec.json.encode(self.fields[name])) if name in self.fields else None
+        """Decode one top-level field. None if it is missing."""
+        return _decoded(self.fields, name)
 
     @cached_property
     def _history(self) -> list[Raw]:
@@ -65,22 +68,44 @@ class Request:
         return any(self.get(name) for name in self.protocol.UPSTREAM_HISTORY)
 
     @property
+    def is_manageable(self) -> bool:
+        return not self.keeps_history_upstream and self.protocol.is_manageable(self.get) and bool(self.messages)
+
+    @property
+    def asks_for_compaction(self) -> bool:
+        """Whether it asks in its protocol's own way, and not in an agent's words."""
+        return self.protocol.COMPACTION is not None and self.protocol.COMPACTION.is_asked(self.messages)
+
+    @property
     def output_limit(self) -> int:
         limits = (self.get(name) for name in self.protocol.OUTPUT_LIMITS)
         return max((limit for limit in limits if isinstance(limit, int)), default=0)
 
     def body(self, changes: Json | None = None) -> bytes:
-        """The request as bytes again. Changed values must be raw JSON, or hold no text of the agent's."""
+        """Spell the request as bytes again. Changed values must be raw JSON, or hold no text of the agent's."""
         fields = {name: value for name, value in self.fields.items() if name not in self.withheld}
         return msgspec.json.encode(fields | (changes or {}))
 
 
+def parse_request(protocol: Protocol, body: bytes, *, model: str = "", streams: bool = False) -> Request:
+    """Split a body into its fields, or raise `BadBodyError`. Some protocols give `model` and `streams` in the URL."""
+    fields = _top_level(body)
+    if protocol.COMPACTION and isinstance(history := fields.get(protocol.HISTORY), list):
+        protocol.COMPACTION.expand_compaction_items(history)
+    model, streams = model or str(_decoded(fields, "model") or ""), streams or _decoded(fields, "stream") is True
+    return Request(protocol, fields, model, streams)
+
+
 def raw_fields(fields: Json) -> Json:
-    """Fields in the form that `Request.body` takes."""
+    """Put fields in the form that `Request.body` takes."""
     return {
         name: [Raw(dumps(item)) for item in value] if isinstance(value, list) else Raw(dumps(value))
         for name, value in fields.items()
     }
+
+
+def _decoded(fields: Json, name: str) -> Any:
+    return json.loads(msgspec.json.encode(fields[name])) if name in fields else None
 
 
 def _top_level(body: bytes) -> Json:
@@ -96,7 +121,7 @@ def _top_level(body: bytes) -> Json:
 
 
 def _split_any(body: bytes) -> Json:
-    """Agents send lone surrogates, which msgspec refuses. They are masked while it splits the body."""
+    """Split a body, masking for a moment the lone surrogates that agents send and msgspec refuses."""
     with suppress(msgspec.DecodeError):
         return _split(body)
     for escape, mask in _MASKS.items():

@@ -1,26 +1,31 @@
 """OpenAI Responses."""
 
+import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
-from engine.wire import chat, parts
+from engine.context.traits import Traits
+from engine.wire import chat, compaction_items, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.protocol import Reply, ToolSpec
+from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "responses"
-PATH = "/responses"
+PATH = re.compile("/responses" + PATH_END)
+OWN_HEADER = ""
+RESPONSE_HEADERS: Mapping[str, str] = {"x-reasoning-included": "true"}  # or Codex adds an estimate for old reasoning
 HISTORY = "input"
 PROMPT_FIELDS: tuple[str, ...] = ("instructions", "tools")
 OUTPUT_LIMITS: tuple[str, ...] = ("max_output_tokens",)
 UPSTREAM_HISTORY: tuple[str, ...] = ("previous_response_id", "conversation", "background")
-NO_TOOL_CHOICE: object = "none"
+FORBID_TOOLS: Json = {"tool_choice": "none"}
+COMPACTION: Compaction | None = compaction_items
 
 ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 BLANK_IMAGE = (
@@ -31,6 +36,10 @@ ITEM_ROLES = (
     (("_call", "_request", "_list_tools", "_reference"), Role.ASSISTANT),
     (("_output", "_response"), Role.TOOL),
 )
+
+
+def is_manageable(field: Callable[[str], object]) -> bool:
+    return True
 
 
 def is_prompt(message: Json) -> bool:
@@ -58,14 +67,14 @@ def read(message: Json) -> list[Block]:
 
 
 def _phased(message: Json) -> str | list[Json]:
-    """A model wants the phase of its messages back, so it is archived among the fields of their parts."""
+    """Copy a message's phase into its parts, where it is archived: a model wants it back."""
     content: str | list[Json] = message["content"]
     if not message.get("phase") or isinstance(content, str):
         return content
     return [part | {"phase": message["phase"]} if part.get("type") in parts.TEXT_TYPES else part for part in content]
 
 
-def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
+def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
     first = blocks[0]
     rest = parts.restored(NAME, first)
     if first.raw is None:
@@ -92,7 +101,7 @@ def write(blocks: Sequence[Block], original: Json, model: str) -> Json:
 
 
 def _output(result: Block, kind: str | None) -> object:
-    """Two kinds of output take no plain text, so a pointer or an excerpt has to be put in their shape."""
+    """Spell a result's output. Two kinds take no plain text, so a pointer or an excerpt is put in their shape."""
     if kind == "shell_call_output" and not result.media:
         return [{"stdout": result.text, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
     if kind == "computer_call_output" and not result.media:
@@ -148,7 +157,7 @@ def _is_ours(item: Json, ours: Collection[str]) -> bool:
 
 
 def _without_our_tools(response: Json, prompt: Json) -> Json:
-    """A response echoes the tools that it was given."""
+    """Take our tools out of the list that a response echoes."""
     return (
         response | {"tools": response["tools"][: len(prompt.get("tools", []))]} if response.get("tools") else response
     )
@@ -220,7 +229,7 @@ class _Splice(Splice):
         return self.emit(data)
 
     def _index_of(self, event: Json) -> int:
-        """Some servers, llama.cpp for one, give no output_index."""
+        """Find an event's item by its id, for servers that give no output_index, such as llama.cpp."""
         wanted = event.get("item") or {"id": event["item_id"]}
         names = {wanted.get("id"), wanted.get("call_id")} - {None}
         known = (i for i, item in self.items.items() if names & {item.get("id"), item.get("call_id")})

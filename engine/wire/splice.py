@@ -10,8 +10,11 @@ NOT_UNDERSTOOD = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
 class Splice(ABC):
-    """A round's opening frames wait for its first real event, since an overflow can still follow them.
-    Its closing frames wait in `closing`, since another round may."""
+    """Turns the frames of one or more upstream calls into the bytes of the agent's one stream.
+
+    A round's opening frames wait for its first real event, since an overflow can still follow them. Its closing frames
+    wait in `closing`, since another round may.
+    """
 
     def __init__(self, ours: Collection[str], prompt: Json) -> None:
         self.ours, self.prompt = ours, prompt
@@ -26,7 +29,7 @@ class Splice(ABC):
         self.error: Frame | None = None
 
     def feed(self, frame: Frame) -> bytes:
-        """The bytes to send on at once."""
+        """Take one frame, and return the bytes to send on at once."""
         event = object_in(frame.data) or {}
         if frame.is_error or event.get("error") or event.get("type") in ("error", "response.failed"):
             self.error = frame
@@ -39,7 +42,7 @@ class Splice(ABC):
             return self.emit(frame.raw)
 
     def failure(self, event: Json) -> bytes:
-        """An error event, as the end of what the agent has had."""
+        """Spell an error event as the end of what the agent has had."""
         return self.emit(codec.frame(event))
 
     def emit(self, data: bytes) -> bytes:
@@ -57,14 +60,15 @@ class Splice(ABC):
         return b""
 
     def other(self, frame: Frame) -> bytes:
-        """A comment, a ping, or something that is no JSON."""
+        """Pass on a comment, a ping, or something that is no JSON."""
         if self.closing:
             return self.hold_closing(frame.raw)
         return frame.raw if self.opened else self.hold_opening(frame.raw)
 
     @abstractmethod
-    def take(self, event: Json, raw: bytes) -> bytes: ...
+    def take(self, event: Json, raw: bytes) -> bytes:
+        """Take one of the protocol's events, and return the bytes to send on at once."""
 
     @abstractmethod
     def body(self) -> Json:
-        """This round so far, as it would be unstreamed."""
+        """Return this round so far, as it would be unstreamed."""

@@ -7,7 +7,7 @@ import pytest
 
 from engine.agents.dsh.fields import not_for
 from engine.wire import messages
-from engine.wire.request import Request
+from engine.wire.request import parse_request
 from tests.rig import ANCHOR, Agent, call, fetch, raw, stall, until
 
 SIDE_QUESTION = "<system-reminder>This is a side question from the user. Answer it directly.</system-reminder>"
@@ -172,6 +172,6 @@ def test_dshs_fields_stay_here_whatever_their_shape(dsh, log):
 
 
 def test_dshs_fields_are_for_deepseeks_own_host():
-    request = Request(messages, b'{"dsh_session_log": {}, "model": "m"}')
+    request = parse_request(messages, b'{"dsh_session_log": {}, "model": "m"}')
     assert not_for("api.deepseek.com", request) == []
     assert not_for("api.deepseek.com.example", request) == ["dsh_session_log"]

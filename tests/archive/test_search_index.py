@@ -1,8 +1,7 @@
 import pytest
 
 from engine.archive.compression import pack
-from engine.archive.index import IndexMark, IndexSegment, IndexShard
-from engine.archive.models import Event
+from engine.archive.models import Event, IndexMark, IndexSegment, IndexShard
 from engine.search import catch_up, forget, indexing, problems, store, sweep
 from tests.archive.searched import Searched
 

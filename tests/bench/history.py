@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import tiktoken
 
+from engine.agents.log_formats import read_log
 from engine.agents.logs import LogError
-from engine.agents.logs.formats import read_log
 from engine.agents.logs.rows import Rows
 from engine.context.events import Kind, Role
 

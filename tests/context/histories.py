@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from engine.context.budget import Budget, Source
-from engine.context.cut import Snapshot
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.options import Options
+from engine.context.snapshot import Snapshot
 from engine.context.tokens import count_block
 
 

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.context import view
-from engine.context.cut import plan_rollover, tokens_of
+from engine.context.cut import plan_rollover
 from engine.context.events import Tag, Trigger
+from engine.context.tokens import tokens_of
 from tests.context.histories import Path, assert_whole_steps, lost_orders, snapshot_of, stretches, through
 
 

@@ -15,7 +15,7 @@ TALK = Path().request().steps(60, 100).request()  # nothing in it is large
 
 
 def steps_of(result):
-    return [f"{step.rung} {step.why}" for step in result.tried]
+    return [f"{step.rung} {step.why}" for step in result.attempts]
 
 
 @settings(max_examples=300)
@@ -29,15 +29,15 @@ def test_any_history_ends_up_valid_and_small_enough_or_honestly_refused(stretche
         if snapshot.size(snapshot.window) <= target.fit:
             continue
         result = descend(snapshot, target)
-        taken = [step for step in result.tried if step.why is Reason.TAKEN]
+        taken = [step for step in result.attempts if step.why is Reason.TAKEN]
         if result.plan is None:
-            assert not taken and len(result.tried) == 4
+            assert not taken and len(result.attempts) == 4
             assert not trim or sum(event.block.media_tokens for event in path) > target.fit / 2
             continue
         window = result.plan.window
         shown = snapshot.visible(window)
         assert [step.tokens for step in taken] == [snapshot.size(window)]
-        assert snapshot.size(window) <= (target.tokens if len(result.tried) < 4 else target.fit)
+        assert snapshot.size(window) <= (target.tokens if len(result.attempts) < 4 else target.fit)
         assert_whole_steps(shown, path)
         assert all(json.loads(event.block.text) for event in shown if event.block.kind is Kind.CALL)
         for lost in lost_orders(shown, path):
@@ -123,7 +123,7 @@ def test_a_huge_result_is_cut_before_the_request_is():
 )
 def test_what_may_not_be_cut_is_refused_with_the_reason(snapshot, target, why):
     result = descend(snapshot, target)
-    assert result.plan is None and result.tried[-1].why is why
+    assert result.plan is None and result.attempts[-1].why is why
 
 
 def test_the_oldest_images_go_first_and_the_newest_stays():

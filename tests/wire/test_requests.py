@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.context.events import Kind, Role
+from engine.context.traits import Traits
 from engine.wire.codec import dumps
 from engine.wire.history import read_history
 from engine.wire.prompt import prompt_of
 from engine.wire.protocol import ToolSpec
 from engine.wire.render import pack
-from engine.wire.request import BadBodyError, Request
+from engine.wire.request import BadBodyError, parse_request
 from tests.rig import DIALECTS, Agent, Model, call, image, say, think
 from tests.wire.test_streams import WIRES
 
@@ -43,7 +44,7 @@ def agent_after(protocol, turns):
 
 
 def request_of(agent, **spelling):
-    return Request(WIRES[agent.protocol], json.dumps(agent.body, **spelling).encode())
+    return parse_request(WIRES[agent.protocol], json.dumps(agent.body, **spelling).encode())
 
 
 def history_of(agent, earlier=None, **spelling):
@@ -66,12 +67,12 @@ def squashed(parts):
 def test_blocks_from_the_archive_read_as_the_agents_own_messages_did(protocol, turns):
     agent, dialect = agent_after(protocol, turns), DIALECTS[protocol]
     messages = history_of(agent).messages
-    untouched = [raw for message in messages for raw in pack(WIRES[protocol], list(message.blocks), "model")]
+    untouched = [raw for message in messages for raw in pack(WIRES[protocol], list(message.blocks), Traits())]
     assert untouched == request_of(agent).messages
     written = [
         json.loads(bytes(raw))
         for message in messages
-        for raw in pack(WIRES[protocol], [block.detached() for block in message.blocks], "model")
+        for raw in pack(WIRES[protocol], [block.detached() for block in message.blocks], Traits())
     ]
     before, after = (list(dialect.parts({dialect.HISTORY: messages})) for messages in (agent.history, written))
     assert squashed(after) == squashed(before)
@@ -118,7 +119,7 @@ def test_a_lone_surrogate_leaves_every_message_the_bytes_that_it_came_as():
     body = rb'{"metadata": {"id": "s", "note": "\udc00"}, "keys": {"\ud83d": 1}, "messages": [%s]}' % b",".join(
         messages
     )
-    request = Request(WIRES["chat"], b"\xef\xbb\xbf" + body)
+    request = parse_request(WIRES["chat"], b"\xef\xbb\xbf" + body)
     assert list(map(bytes, request.messages)) == messages and json.loads(request.body()) == json.loads(body)
     assert bytes(request.fields["metadata"]["id"]) == b'"s"'
 
@@ -137,7 +138,7 @@ def test_a_lone_surrogate_leaves_every_message_the_bytes_that_it_came_as():
 )
 def test_a_bad_body_is_refused_with_its_cause(body, complaint):
     with pytest.raises(BadBodyError, match=complaint):
-        Request(WIRES["chat"], body)
+        parse_request(WIRES["chat"], body)
 
 
 @pytest.mark.parametrize("system", ["", "Be brief."])
@@ -159,7 +160,7 @@ def test_an_image_counts_by_its_pixels_and_not_its_bytes(protocol, size, tokens)
 def test_an_unknown_part_is_written_back_as_it_came(protocol):
     agent, unknown = Agent(NOWHERE, protocol).hear("Listen.", "Now."), {"type": "hologram", "depth": [1, HAZARDS]}
     agent.history[0]["content"][1] = unknown
-    [message] = pack(WIRES[protocol], [block.detached() for block in blocks_of(agent)], "model")
+    [message] = pack(WIRES[protocol], [block.detached() for block in blocks_of(agent)], Traits())
     assert json.loads(bytes(message))["content"][1] == unknown
 
 
@@ -185,4 +186,4 @@ def test_an_unknown_part_is_written_back_as_it_came(protocol):
 def test_responses_items_keep_their_side_and_their_fields(item, role):
     [block] = WIRES["responses"].read(item)
     assert block.role is role
-    assert json.loads(dumps(WIRES["responses"].write([block], {}, "model"))) == item
+    assert json.loads(dumps(WIRES["responses"].write([block], {}, Traits()))) == item

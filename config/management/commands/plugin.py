@@ -12,7 +12,7 @@ from django.core.management import CommandError, CommandParser
 from pydantic import TypeAdapter, ValidationError
 
 from config.management.base import TurnleafCommand
-from engine.context.options import UpstreamUrl
+from config.sections import UpstreamUrl
 
 MARK = "# written by `turnleaf plugin install`"
 OUR_LINE = re.compile(rf"^.*{MARK}\r?\n?", re.MULTILINE)

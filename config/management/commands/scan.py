@@ -40,4 +40,4 @@ def _lines(found: Scan) -> Iterator[str]:
     else:
         yield "A rescue would not make it fit."
     yield from found.changes.splitlines()
-    yield from map(receipts.step_line, result.tried)
+    yield from map(receipts.step_line, result.attempts)

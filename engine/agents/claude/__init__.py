@@ -32,6 +32,7 @@ SIDE_QUESTIONS = (
     "[SUGGESTION MODE",
     "The user stepped away and is coming back",
 )
+BILLING_LINE = "x-anthropic-billing-header"
 CLASSES = {"compaction": Purpose.COMPACTION, "auxiliary": Purpose.SIDE}
 
 TEXTS = PrefixRules(
@@ -77,7 +78,7 @@ def identify(headers: Headers, request: Request) -> Caller | None:
 
 
 def _purpose(headers: Headers, request: Request) -> Purpose:
-    """The header is sent only with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1. Without it, the wording tells."""
+    """Tell what a request is for: by its header (sent with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1), else by its words."""
     if stated := headers.get("x-claude-code-request-class"):
         purpose = CLASSES.get(stated, Purpose.MAIN)
     elif detect.closes_with(request, *COMPACTIONS):
@@ -106,7 +107,7 @@ def tasks(path: Sequence[Event]) -> list[Task]:
 
 
 def _tracked(path: Sequence[Event]) -> list[Task]:
-    """TaskCreate and TaskUpdate change one item at a time, and only a result tells a new item's id."""
+    """Replay TaskCreate and TaskUpdate, which change one item at a time. Only a result tells a new item's id."""
     calls: dict[str, Event] = {}
     items: dict[str, Task] = {}
     for event in path:
@@ -125,8 +126,8 @@ def _tracked(path: Sequence[Event]) -> list[Task]:
 
 
 def summary(anchor: str) -> str:
-    """Claude Code takes what is between these tags, so the anchor's own are spaced apart."""
+    """Wrap an anchor in the tags that Claude Code looks for. Any such tags inside it are spaced apart."""
     return f"<summary>\n{_TAGS.sub('< ', anchor)}\n</summary>"
 
 
-AGENT = Agent("claude", identify, label, tasks, detect.title_in, summary)
+AGENT = Agent("claude", identify, label, tasks, detect.title_in, summary, unread=(BILLING_LINE,))

@@ -8,7 +8,7 @@ from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, SUMMARY, PrefixRules, standing
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
-from engine.wire import checkpoints
+from engine.wire import compaction_items
 from engine.wire.codec import dumps, object_in
 from engine.wire.request import Request
 
@@ -42,7 +42,7 @@ def identify(headers: Headers, request: Request) -> Caller | None:
         return None
     metadata = object_in(headers.get("x-codex-turn-metadata", "")) or {}
     purpose = KINDS.get(str(metadata.get("request_kind", "turn")), Purpose.SIDE)
-    if checkpoints.is_asked(request):
+    if request.asks_for_compaction:
         purpose = Purpose.COMPACTION
     if metadata.get("thread_source") == "thread_title":
         return Caller(purpose=Purpose.TITLE)  # its thread is a throwaway, and does not say whose title it is
@@ -53,11 +53,11 @@ def label(block: Block) -> Label | None:
     return TEXTS.label(block.text) or labels.element_label(ELEMENTS, block.text)
 
 
-def item_label(item: Block) -> Label:
-    """Of an item of Responses' that is no message. Codex is the agent that sends them."""
+def label_item(item: Block) -> Label | None:
+    """Label the items by which Codex assigns a task to a sub-agent, and asks for a compaction."""
     if item.name == "agent_message":
         return standing("assignment") if b"Message Type: NEW_TASK" in (item.media or dumps(item.text)) else INJECTED
-    return INJECTED if item.name == checkpoints.TRIGGER else standing(item.name)
+    return INJECTED if item.name == compaction_items.TRIGGER else None
 
 
 def tasks(path: Sequence[Event]) -> list[Task]:
@@ -65,7 +65,7 @@ def tasks(path: Sequence[Event]) -> list[Task]:
 
 
 def _scripted_plan(path: Sequence[Event]) -> list[Task]:
-    """The default model calls its tools from a script."""
+    """Read the plan of a model that calls its tools from a script, as the default one does."""
     for event in reversed(path):
         block = event.block
         if block.name == "exec" and block.kind is Kind.CALL and "tools.update_plan(" in block.text:
@@ -73,4 +73,4 @@ def _scripted_plan(path: Sequence[Event]) -> list[Task]:
     return []
 
 
-AGENT = Agent("codex", identify, label, tasks, detect.title_in)
+AGENT = Agent("codex", identify, label, tasks, detect.title_in, label_item=label_item)

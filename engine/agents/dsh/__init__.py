@@ -40,7 +40,7 @@ REMINDERS = PrefixRules(
 
 
 def identify(headers: Headers, request: Request) -> Caller | None:
-    """Through its custom providers dsh sends no id, and only its wording tells what it wants."""
+    """Recognise dsh. Through its custom providers it sends no id, and only its wording tells what it wants."""
     session = headers.get("x-deepseek-harness-session-id", "")
     if not session and not headers.get("user-agent", "").startswith("deepseek-harness/"):
         return None
@@ -58,4 +58,6 @@ def label(block: Block) -> Label | None:
     return TEXTS.label(block.text)
 
 
-AGENT = Agent("dsh", identify, label, partial(newest_list, "todo_write"), uncut=fields.uncut_results)
+AGENT = Agent(
+    "dsh", identify, label, partial(newest_list, "todo_write"), uncut=fields.uncut_results, withheld=fields.not_for
+)

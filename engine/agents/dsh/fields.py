@@ -10,7 +10,7 @@ DEEPSEEK_HOST = "api.deepseek.com"
 
 
 def not_for(host: str | None, request: Request) -> list[str]:
-    """They hold the user's whole session, and other providers may refuse what they do not know."""
+    """List the fields to keep from any host but DeepSeek's: they hold the user's whole session."""
     return [] if host == DEEPSEEK_HOST else [name for name in request.fields if name.startswith("dsh_")]
 
 
@@ -22,7 +22,7 @@ def parent_session(request: Request) -> str:
 
 
 def uncut_results(request: Request) -> dict[str, Block]:
-    """Under pressure dsh cuts a result before it has ever sent it. The log has it whole."""
+    """Read whole results from the log, by call id. Under pressure dsh cuts one before it has ever sent it."""
     rows = detect.member(request, "dsh_session_log", "events")
     return {block.call_id: block for row in (rows if isinstance(rows, list) else []) for block in _result_in(row)}
 

@@ -14,8 +14,8 @@ from engine.context.message import Message, extend, still_whole
 class History(Struct, frozen=True):
     entries: list[int]
     messages: list[Message]
-    ends: list[int]  # how many entries there are up to the end of each passage
-    shared: int = 0  # passages that the history before had too
+    ends: list[int]  # how many entries there are up to the end of each message
+    shared: int = 0  # messages that the history before had too
     summary: int | None = None  # the entry of the compaction that has just left this history
 
     def entries_of(self, position: int) -> list[int]:

@@ -4,14 +4,13 @@ import hashlib
 import re
 import secrets
 
-from django.conf import settings
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
-from django.db import DatabaseError, models
+from django.db import DatabaseError
 from django.utils import timezone
-from django.utils.translation import gettext_lazy as _
 
 from engine.archive import db
+from engine.archive.models import Key
 
 PREFIX = "tlk_"
 PATTERN = re.compile(rf"{PREFIX}[0-9a-f]{{48}}")
@@ -20,22 +19,8 @@ _VALID = "SELECT user_id FROM engine_key WHERE hash = %s AND revoked IS NULL"
 _last_known: dict[str, int] = {}  # for while the database cannot be read
 
 
-class Key(models.Model):
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("user"))
-    label = models.CharField(_("label"), max_length=100, blank=True)
-    hash = models.CharField(max_length=64, unique=True)
-    issued = models.DateTimeField(_("issued"), default=timezone.now)
-    revoked = models.DateTimeField(_("revoked"), null=True)
-
-    class Meta:
-        verbose_name, verbose_name_plural = _("key"), _("keys")
-
-    def __str__(self) -> str:
-        return f"{self.user} ({self.label})" if self.label else str(self.user)
-
-
 def issue(username: str, label: str = "") -> tuple[Key, str]:
-    """A new key's row and its text, which nothing can tell again. The user is made if need be."""
+    """Make a key, and return its row and its text, which nothing can tell again. The user is made if need be."""
     text = PREFIX + secrets.token_hex(24)
     rights = {"is_staff": True, "password": make_password(None)}  # staff can edit their own notes in the admin
     with db.writing():
@@ -44,14 +29,14 @@ def issue(username: str, label: str = "") -> tuple[Key, str]:
 
 
 def revoke(key: Key) -> None:
-    """Its user's sign-ins and widget tokens end too, since each is signed with their password field."""
+    """Revoke a key. Its user's sign-ins and widget tokens end too, being signed with their password field."""
     with db.writing():
         if Key.objects.filter(pk=key.pk, revoked=None).update(revoked=timezone.now()):
             User.objects.filter(pk=key.user_id).update(password=make_password(None))
 
 
 def holder(text: str) -> int | None:
-    """The id of a valid key's user. Raises `DatabaseError` only for a key that was not valid when last known."""
+    """Find a valid key's user. Raises `DatabaseError` only for a key that was not valid when last known."""
     try:
         row = db.first_row(_VALID, _hash(text))
     except DatabaseError:
@@ -68,5 +53,5 @@ def remember() -> None:
 
 
 def _hash(text: str) -> str:
-    """A key is 192 random bits, so it needs neither salt nor a slow hash."""
+    """Hash a key. It is 192 random bits, so it needs neither salt nor a slow hash."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()

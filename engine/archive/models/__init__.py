@@ -1,0 +1,28 @@
+"""The tables."""
+
+from engine.archive.models.history import Event, Prompt, Window
+from engine.archive.models.notes import Note
+from engine.archive.models.readings import Reading
+from engine.archive.models.rescues import Rescue
+from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
+from engine.archive.models.server import Counter, Incident, Key, Upstream
+from engine.archive.models.session import Session
+from engine.archive.models.traits import Limit
+
+__all__ = [
+    "Counter",
+    "Event",
+    "Incident",
+    "IndexMark",
+    "IndexSegment",
+    "IndexShard",
+    "Key",
+    "Limit",
+    "Note",
+    "Prompt",
+    "Reading",
+    "Rescue",
+    "Session",
+    "Upstream",
+    "Window",
+]

@@ -1,0 +1,111 @@
+"""A session's row. Its methods are what changes it, except for the meter, which `operations.meter` writes."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+
+class Session(models.Model):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    name = models.CharField("id", max_length=255)  # the agent's own id, or one that Turnleaf made
+    anonymous = models.BooleanField(default=False)  # known by its history alone
+    parent_name = models.CharField(max_length=255, blank=True)  # of a sub-agent: the session that started it
+    forked_from = models.CharField(max_length=255, blank=True)  # the session whose path it began with a copy of
+    title = models.CharField(max_length=200, blank=True)
+    titled = models.BooleanField(default=False)  # the agent chose the title
+    agent = models.CharField(max_length=40, blank=True)
+    upstream = models.CharField(max_length=100, blank=True)
+    model = models.CharField(max_length=200, blank=True)
+    managed = models.BooleanField(default=True)  # false while the provider keeps the history
+    created = models.DateTimeField(default=timezone.now)
+    updated = models.DateTimeField(default=timezone.now)
+
+    # Where it stands. Each write raises the version, so that a server notices another's work.
+    version = models.BigIntegerField(default=0)
+    last_seq = models.IntegerField(default=0)
+    head = models.IntegerField(default=0)
+    head_key = models.BigIntegerField(default=0)  # these two find a session that has no id
+    head_call = models.BigIntegerField(default=0)
+    window_no = models.IntegerField(default=1)
+    history_tool = models.CharField(max_length=40, default="ctx_history")  # as its model knows these two
+    notes_tool = models.CharField(max_length=40, default="ctx_notes")
+
+    # The meter. The four parts are Turnleaf's own count, which `scale` turns into the provider's.
+    used_tokens = models.IntegerField(default=0)
+    window_tokens = models.IntegerField(default=0)
+    window_source = models.CharField(max_length=12, blank=True)  # a context.budget.Source
+    band = models.CharField(max_length=8, default="quiet")
+    system_tokens = models.IntegerField(default=0)
+    tools_tokens = models.IntegerField(default=0)
+    message_tokens = models.IntegerField(default=0)
+    result_tokens = models.IntegerField(default=0)
+    spare_tokens = models.IntegerField(default=0)  # the least that a manual rollover would leave out
+    scale = models.FloatField(default=1.0)
+    reported_tokens = models.IntegerField(default=0)  # the provider's last count in this window, or 0
+    reported_own = models.IntegerField(default=0)  # Turnleaf's count of the same text
+
+    # Warnings, and what a rescue remembers between requests.
+    truncated = models.BooleanField(default=False)  # the provider seems to have cut the prompt silently
+    hopeless = models.BigIntegerField(default=0)  # the hash of a window size and history that no rescue could fit
+    handed_tokens = models.IntegerField(default=0)  # the size of a request that the agent was asked to compact
+    thoughts_after = models.IntegerField(default=0)  # the provider refused bound thinking up to this seq
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "name"], name="one_session")]
+        verbose_name, verbose_name_plural = _("session"), _("sessions")
+        indexes = [
+            models.Index(fields=["user", "-updated"], name="recent_sessions"),
+            models.Index(fields=["head_key"], name="heads"),
+        ]
+
+    def __str__(self) -> str:
+        return self.title or self.name
+
+    def move_head(self, seq: int, key: int = 0, call: int = 0) -> None:
+        """Set where the main conversation stands. `key` and `call`, if given, let a history with no id find it."""
+        self.head, self.head_key, self.head_call = seq, key or self.head_key, call or self.head_call
+
+    def set_title(self, title: str, *, by_agent: bool = False) -> None:
+        """Set the title. Only the agent replaces one that it chose."""
+        if by_agent or not self.titled:
+            self.title, self.titled = title, by_agent
+
+    def set_origin(self, *, agent: str = "", parent: str = "", forked_from: str = "") -> None:
+        """Record where the session comes from. What is not given stays."""
+        self.agent, self.parent_name = agent or self.agent, parent or self.parent_name
+        self.forked_from = forked_from or self.forked_from
+
+    def set_model(self, upstream: str, model: str, *, managed: bool = True) -> None:
+        self.upstream, self.model, self.managed = upstream, model, managed
+
+    def set_tool_names(self, history: str, notes: str) -> None:
+        self.history_tool, self.notes_tool = history, notes
+
+    def set_times(self, started: datetime, ended: datetime) -> None:
+        """Date an imported session by its log."""
+        self.created, self.updated = min(self.created, started), ended
+
+    def copy_from(self, other: "Session", *, keeping: Collection[str]) -> None:
+        """Take over every column of another row, except these."""
+        for column in self._meta.fields:
+            if column.name not in keeping:
+                setattr(self, column.attname, getattr(other, column.attname))
+
+    def note_hopeless(self, state_hash: int) -> None:
+        """Remember the state in which no rescue could fit the request. 0 forgets it."""
+        self.hopeless = state_hash
+
+    def note_handed_over(self, tokens: int) -> None:
+        self.handed_tokens = tokens
+
+    def note_answered(self) -> None:
+        """Forget the rescues that failed, since the provider has taken a request."""
+        self.hopeless = self.handed_tokens = 0
+
+    def drop_bound_thinking(self) -> None:
+        """Keep every thought so far from going upstream again."""
+        self.thoughts_after = self.last_seq

@@ -1,0 +1,19 @@
+"""What errors have taught about each model."""
+
+from django.db import models
+
+
+class Limit(models.Model):
+    """What an upstream's errors have said about one model. Deleting the row forgets it."""
+
+    upstream = models.CharField(max_length=100)
+    model = models.CharField(max_length=200)
+    window_tokens = models.IntegerField(default=0)
+    counts_output = models.BooleanField(default=False)  # max_tokens counts against the window
+    refuses_tools = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["upstream", "model"], name="one_limit")]
+
+    def __str__(self) -> str:
+        return f"{self.upstream}/{self.model}"

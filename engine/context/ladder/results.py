@@ -1,0 +1,55 @@
+"""The ladder's rungs, and what a walk down it reports. These values are stored with each rescue."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from engine.context.cut import Plan
+
+
+class Rung(StrEnum):
+    RESEND = "resend"
+    RESERVE = "max_tokens"
+    IMAGES = "images"
+    POINTERS = "T1"
+    SLOT = "T2"
+    FOLD = "T3"
+    EXCERPT = "T4"
+
+
+class Reason(StrEnum):
+    """Why a rung was taken, or gave way to the next."""
+
+    TAKEN = "taken"
+    HANDED = "handed"  # to the agent's own compaction
+    NOTHING = "nothing"  # there was nothing for it to work on
+    NOT_ENOUGH = "not-enough"
+    TOO_LITTLE = "too-little"  # less than min_fold_tokens
+    OFF = "off"
+    LANE_CLOSED = "lane-closed"
+    NO_SMALLER = "no-smaller"  # the agent was asked before, and its next request had not shrunk
+    ASSUMED = "assumed"  # the window is only a guess
+
+
+class Attempt(Struct, frozen=True):
+    rung: Rung
+    why: Reason
+    tokens: int = 0  # the request's size after it, as the provider counts
+
+
+class LadderResult(Struct, frozen=True):
+    """The rungs that were tried, in order, and what the one that was taken changes."""
+
+    attempts: tuple[Attempt, ...]
+    plan: Plan | None = None  # the window to open
+    output_limit: int = 0  # the max_tokens to send
+
+    @property
+    def handed(self) -> bool:
+        """Whether the agent is asked to compact its own history."""
+        return any(attempt.why is Reason.HANDED for attempt in self.attempts)
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether the same window goes again."""
+        return any(attempt.rung in (Rung.RESEND, Rung.RESERVE) for attempt in self.attempts)

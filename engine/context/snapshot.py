@@ -1,0 +1,44 @@
+"""The input of every plan: one place in a session, frozen."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from engine.context import view
+from engine.context.budget import Budget
+from engine.context.events import Event, Note, Task, Trigger, Window
+from engine.context.tokens import tokens_of
+
+
+class Snapshot(Struct, frozen=True):
+    """A place in a session, with all that a plan needs to know. Sizes are in Turnleaf's own tokens."""
+
+    path: Sequence[Event]  # what the agent sends, with what Turnleaf puts back
+    lineage: Sequence[Event]  # the archived path, which goes on through the agent's own compactions
+    archive: Mapping[int, Event]
+    window: Window
+    next_number: int
+    budget: Budget
+    prompt_tokens: int  # the system prompt and the tools
+    notes: Sequence[Note] = ()
+    tasks: Sequence[Task] = ()
+    history_tool: str = "ctx_history"
+    notes_tool: str = "ctx_notes"
+
+    @property
+    def at(self) -> int:
+        """The seq of the event after which a new window would open."""
+        return self.lineage[-1].seq if self.lineage else 0
+
+    def visible(self, window: Window) -> list[Event]:
+        """Return the events that the model would see through a window."""
+        return view.visible(self.path, window, self.archive)
+
+    def size(self, window: Window) -> int:
+        """Count the tokens of the whole request through a window."""
+        return self.prompt_tokens + tokens_of(self.visible(window))
+
+    def successor(self, window: Window, trigger: Trigger) -> Window:
+        """Return the session's next window: one of that shape, opened here."""
+        return replace(window, number=self.next_number, at=self.at, trigger=trigger, previous=self.window.number)

@@ -1,0 +1,27 @@
+"""What is known of one model at one upstream: its limits, and the rules that it enforces."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+
+
+class Traits(Struct, frozen=True):
+    window_tokens: int = 0  # as one of the provider's errors stated it
+    counts_output: bool = False  # max_tokens counts against the window
+    refuses_tools: bool = False
+    binds_thinking: bool = False  # it takes a thought back only after the very bytes that led to it
+    needs_reasoning_field: bool = False  # on every turn with tool calls, even when there was no reasoning
+
+
+# A first guess, by a word in the model's name. Nothing else in Turnleaf is decided by a name.
+BY_NAME: dict[str, dict[str, bool]] = {
+    "claude": {"binds_thinking": True},
+    "deepseek": {"needs_reasoning_field": True},
+}
+
+
+@lru_cache(maxsize=256)
+def guess_traits(model: str) -> Traits:
+    """Return what a model's name suggests, before any of its errors is known."""
+    rows = (row for word, row in BY_NAME.items() if word in model.lower())
+    return Traits(**{name: value for row in rows for name, value in row.items()})

@@ -1,0 +1,58 @@
+"""The request that goes upstream: its bytes, and what has to be archived before it leaves."""
+
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from engine.archive import counters, db, prompts
+from engine.archive.index import TreeIndex
+from engine.archive.sessions import stored_model
+from engine.archive.traits import traits_of
+from engine.archive.tree import Tree
+from engine.context.events import Kind, Tag
+from engine.context.ladder import output_room
+from engine.step.state import StepState, View
+from engine.wire.edits import output_limited, without_bound_thinking
+from engine.wire.request import Request, raw_fields
+
+MAX_SAVED_LATER = 50  # events
+
+_archived_prompts: WeakKeyDictionary[TreeIndex, set[tuple[int, int]]] = WeakKeyDictionary()  # window numbers and hashes
+
+
+def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool) -> bytes:
+    """Write the agent's request with the live window as its history. `output_limit`, unless 0, caps max_tokens."""
+    request, traits, fields = state.incoming.request, state.traits, view.injected.fields
+    history = request.protocol.HISTORY
+    changes = fields | {history: fields[history] + view.rendering.messages}
+    room = output_room(traits.window_tokens, view.used_tokens) if traits.counts_output else 0
+    if 0 < (limit := min(filter(None, (room, output_limit)), default=0)) < request.output_limit:
+        changes |= output_limited(request, limit)
+    if forbid_tools:
+        changes |= raw_fields(request.protocol.FORBID_TOOLS)
+    return request.body(changes)
+
+
+def whole_history(upstream: str, request: Request) -> bytes:
+    """Write the agent's request as it came, less any thinking that was bound to a window."""
+    return request.body(without_bound_thinking(request, traits_of(upstream, stored_model(request.model))))
+
+
+def archive_prompt(tree: Tree, view: View) -> None:
+    """Archive the system prompt and the tools as they go upstream, once for each window that they change in."""
+    archived, sent = _archived_prompts.setdefault(tree.index, set()), (view.window.number, view.injected.hash)
+    if sent not in archived:
+        archived.add(sent)
+        tree.on_save(partial(prompts.keep, tree.session.user_id, view.injected.prompt))
+        tree.on_save(partial(counters.add, {"reminder:briefing": int(bool(view.injected.tools))}))
+
+
+def may_save_later(state: StepState, view: View) -> bool:
+    """Whether the request's new events can be saved while the provider thinks.
+
+    They can if they are few, none of them is left out of the request (law 1), and no other server can write.
+    """
+    count = state.tree.unsaved_events
+    saved = state.tree.session.last_seq - count
+    newest = view.rendering.events[-count:] if 0 < count <= MAX_SAVED_LATER else []
+    sent = [e for e in newest if e.seq > saved and e.tag is not Tag.COMMAND and e.block.kind is not Kind.THOUGHT]
+    return len(sent) == count and db.is_sqlite()

@@ -1,0 +1,111 @@
+"""Archiving the model's reply, with the results of its calls to our tools and the usage that came with it."""
+
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from engine.archive import sessions
+from engine.archive.models import Reading
+from engine.context.budget import Usage
+from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
+from engine.context.identity import hashed
+from engine.context.message import Message, message_of
+from engine.operations import meter
+from engine.step.state import StepState, View
+from engine.tools import specs
+from engine.tools.calls import run_tool
+from engine.tools.context import ToolContext
+from engine.wire.protocol import Reply
+
+
+def split(sent: View, reply: Reply) -> tuple[list[Block], list[Block]]:
+    """Split a reply into its calls to our tools, and the blocks that are for the agent."""
+    ours = [block for block in reply.blocks if _tool_called(sent, block)]
+    return ours, [block for block in reply.blocks if not _tool_called(sent, block)]
+
+
+def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block]) -> None:
+    """Archive one round's reply, and run its calls to our tools.
+
+    In the last round, `whole` is all that the agent has had of the reply. Its identity then goes on the last event.
+    """
+    ours, asked = split(sent, reply)[0], state.last_event
+    resent = _as_resent(state.messages, whole)
+    key = hashed(state.before_prefill.key if state.before_prefill else 0, *resent.fingerprints) if resent else 0
+    blocks = list(filter(_says_something, reply.blocks))
+    if key and not blocks:  # only earlier rounds spoke
+        blocks = [Block(Role.ASSISTANT, Kind.TEXT, "")]
+    replied = 0
+    for block in blocks:
+        replied += _append(state, sent, block, key if block is blocks[-1] and not ours else 0)
+    if state.is_main:
+        _record_usage(state, sent, reply.usage, asked.seq, replied)
+    for call in ours:
+        text = run_tool(_tool_context(state), _tool_called(sent, call), call.text)
+        result = Block(Role.TOOL, Kind.RESULT, text, call.call_id, call.name)
+        state.append(result, Label(Tag.HIDDEN), key=key if call is ours[-1] else 0)
+    if resent:
+        state.move_head(resent.key, sessions.newest_call([resent]))
+
+
+def archive_unfinished(state: StepState, reply: Reply) -> None:
+    """Archive a reply that broke off, beside the path."""
+    for block in filter(_says_something, reply.blocks):
+        state.tree.add_aside(state.last_event.seq, block)
+
+
+def _as_resent(history: Sequence[Message], said: Sequence[Block]) -> Message | None:
+    """Return a reply as the agent's next request will hold it, joined to its prefill. An empty one is not resent."""
+    if not any(_says_something(block) for block in said if block.kind is not Kind.THOUGHT):
+        return None
+    *earlier, last = history[-2:]
+    return message_of([*last.blocks, *said], next(iter(earlier), None)) if last.is_reply else message_of(said, last)
+
+
+def _append(state: StepState, sent: View, block: Block, key: int) -> int:
+    """Archive one block of a reply, and return its tokens."""
+    if block.kind is Kind.THOUGHT:
+        thought = replace(block, name=state.incoming.request.model)
+        return state.append(thought, Label(), key=key, prefix_hash=sent.rendering.total.prefix_hash).tokens
+    tool = _tool_called(sent, block)
+    topic = (
+        Trigger.NEW_CONTEXT if tool == specs.NEW_CONTEXT.name else ""
+    )  # the policy looks for it until a window opens
+    return state.append(block, Label(Tag.HIDDEN, topic) if tool else Label(), key=key).tokens
+
+
+def _record_usage(state: StepState, sent: View, usage: Usage | None, seq: int, replied: int) -> None:
+    session, prompt = state.tree.session, sent.injected.prompt
+    state.tree.attach(
+        Reading(
+            session_id=session.pk,
+            seq=seq,
+            window=sent.window.number,
+            estimated=sent.used_tokens,
+            input=usage.input if usage else None,
+            output=usage.output if usage else 0,
+            cached=usage.cached if usage else 0,
+            system_hash=prompt.system_hash,
+            tools_hash=prompt.tools_hash,
+            time=time.time(),
+        )
+    )
+    session.note_answered()
+    if usage and session.window_no == sent.window.number:  # unless a click has opened another meanwhile
+        meter.record_usage(session, usage, sent.own_tokens, replied)
+
+
+def _tool_context(state: StepState) -> ToolContext:
+    view = state.render()
+    at = state.last_event.seq
+    return ToolContext(state.tree, at, view.window.number, view.budget, view.used_tokens, state.snapshot, state.save)
+
+
+def _tool_called(sent: View, block: Block) -> str:
+    """Return the own name of the tool of ours that a block calls. Empty for any other block."""
+    return sent.injected.tools.get(block.name, "") if block.kind is Kind.CALL else ""
+
+
+def _says_something(block: Block) -> bool:
+    return block.kind is not Kind.TEXT or bool(block.text)
