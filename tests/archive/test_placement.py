@@ -11,6 +11,7 @@ from engine.archive.tree import Tree
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.identity import hashed
 from engine.context.message import message_of
+from engine.context.options import Options
 from tests import rig
 
 PAGE = Path(__file__).parents[2] / "docs/placement.md"
@@ -29,7 +30,7 @@ class Session:
 
     @property
     def window(self):
-        return self.tree.window_at(self.tip)
+        return self.tree.index.window_at(self.tip)
 
     def send(self, *history):
         """Place a request, and give the seqs of its path."""
@@ -38,8 +39,8 @@ class Session:
             message = message_of(blocks, self.messages[-1] if self.messages else None)
             # Placement skips the messages that are the very objects of the last request.
             self.messages.append(next((old for old in earlier if old == message), message))
-        placed = place(self.tree, self.messages, GENERIC)
-        self.path, self.asked, self.tip = placed.path, placed.place, placed.seq
+        placed = place(self.tree, self.messages, GENERIC, Options())
+        self.path, self.asked, self.tip = placed.path, placed.end, placed.seq
         self.tree.session.head = self.tip
         return [event.seq for event in self.path]
 
