@@ -30,6 +30,9 @@ class Handover(Struct, frozen=True):
     max_chars: int
     history_tool: str = "ctx_history"  # the names under which the model has our tools; "" if it has none
     notes_tool: str = "ctx_notes"
+    pins: Sequence[str] = ()  # in the order of their numbers
+    user_notes: Sequence[Note] = ()  # of each note, the lines that a person wrote
+    focus: str = ""  # what the user typed after the command that opens this window
 
 
 class Anchor(Struct, frozen=True):
@@ -48,7 +51,7 @@ def write_anchor(handover: Handover) -> Anchor:
         f"Last action: {_last_action(handover.path, digest, quote, width)}",
         _staleness(handover, quote) if handover.notes else "Notes: none written.",
     )
-    top, bottom = "\n".join(filter(None, lines)), _recall(handover)
+    top, bottom = "\n".join(filter(None, lines)) + _from_the_user(handover, quote, size // 2), _recall(handover)
     room = size - len(top) - len(bottom)
     reserved = len(_notes(handover, quote, int(room * _NOTES_SHARE)))
     facts = digest.write(handover.tasks, _room_for(digest, handover, room - reserved))
@@ -128,6 +131,14 @@ def _staleness(handover: Handover, quote: Quoter) -> str:
     ]
     advice = "" if handover.max_chars < _TERSE_BELOW else " Check the notes against the facts below."
     return f"{warning} (last tools: {', '.join(calls)}).{advice}" if calls else f"{warning}.{advice}"
+
+
+def _from_the_user(handover: Handover, quote: Quoter, room: int) -> str:
+    """Quote what a person set down for every window, or for this one."""
+    texts = [(f"Pin {number}", pin) for number, pin in enumerate(handover.pins, 1)]
+    texts += [(f"The user's lines in “{quote.line(note.name, 40)}”", note.text) for note in handover.user_notes]
+    texts += [("The user asks you to keep in mind", handover.focus)] if handover.focus else []
+    return "".join(f"\n\n{title}: {quote.paragraphs(text, room // len(texts))}" for title, text in texts)
 
 
 def _notes(handover: Handover, quote: Quoter, room: int) -> str:
