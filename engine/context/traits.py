@@ -6,6 +6,8 @@ from msgspec import Struct
 
 
 class Traits(Struct, frozen=True):
+    """A model's traits. A new field needs no migration, so long as it is hashable and JSON can hold it."""
+
     window_tokens: int = 0  # as one of the provider's errors stated it
     counts_output: bool = False  # max_tokens counts against the window
     refuses_tools: bool = False

@@ -11,7 +11,8 @@ from engine.gateway.client import FAILURES, Destination, headers_down
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
 from engine.gateway.threads import work
 from engine.step.incoming import Passthrough
-from engine.step.recovery import Remedy, UpstreamError, silent_overflow
+from engine.step.oversize import silent_overflow
+from engine.step.refusal import Remedy, UpstreamError
 from engine.step.step import Step
 from engine.wire.codec import KEEP_ALIVE, MAX_FRAME_BYTES, FrameSplitter, Json, TooLongError, dumps, object_in
 from engine.wire.prompt import prompt_of

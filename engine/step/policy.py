@@ -9,7 +9,7 @@ from engine.context.budget import Band, Budget, Source
 from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.operations import rollover
-from engine.step import recovery
+from engine.step import oversize
 from engine.step.state import StepState, View
 from engine.tools import specs
 
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     view = state.render()
-    if recovery.is_hopeless(state, view):
+    if oversize.is_hopeless(state, view):
         return view
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.window)
     options = state.incoming.options.rollover
@@ -27,7 +27,7 @@ def before_send(state: StepState) -> View:
     if automatic and (trigger := _trigger(view)):
         view = _roll_over(state, trigger)
     if _cannot_fit(view.budget, view.used_tokens):
-        view = recovery.preflight(state, view)
+        view = oversize.preflight(state, view)
     return _remind(state, view) if automatic else view
 
 

@@ -1,7 +1,8 @@
 """Where one request stands in its session's tree, and what the model would see from there."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from django.db import DatabaseError
@@ -23,6 +24,7 @@ from engine.operations import forks, meter
 from engine.operations.snapshots import budget_of, snapshot_at, snapshot_at_head
 from engine.step.incoming import Incoming
 from engine.step.injection import InjectedPrompt, inject_tools
+from engine.step.trial import Trial
 from engine.tools import specs
 from engine.wire.prompt import prompt_of
 from engine.wire.render import Rendering, RenderKey, render
@@ -53,6 +55,7 @@ class StepState:
     before_prefill: Event | None  # the same, less a reply that the agent began for the model
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
+    trial: Trial = field(default_factory=Trial)
 
     @property
     def is_main(self) -> bool:
@@ -102,9 +105,18 @@ class StepState:
         if self.is_main:
             self.tree.session.move_head(self.last_event.seq, key, call)
 
-    def learn(self, **facts: int) -> None:
-        """Remember what an error said about this model."""
+    def suppose(self, **facts: object) -> None:
+        """Try traits out on this request. They are remembered only if the provider then takes it."""
+        self.trial.if_refused.append(partial(self._assume, {name: getattr(self.traits, name) for name in facts}))
+        self.trial.if_taken.append(lambda: self.learn(**{name: getattr(self.traits, name) for name in facts}))
+        self._assume(facts)
+
+    def _assume(self, facts: Mapping[str, object]) -> None:
         self.traits = replace(self.traits, **facts)
+
+    def learn(self, **facts: object) -> None:
+        """Remember what an error said about this model. Each fact is a field of `Traits`."""
+        self._assume(facts)
         try:
             remember(self.incoming.upstream, sessions.stored_model(self.incoming.request.model), **facts)
         except DatabaseError as error:

@@ -17,7 +17,8 @@ from engine.context.events import Block, Kind
 from engine.context.message import Message
 from engine.step import commands, outgoing, policy, replies
 from engine.step.incoming import Incoming, LocalReply
-from engine.step.recovery import Recovery, Remedy, UpstreamError
+from engine.step.recovery import Recovery
+from engine.step.refusal import Remedy, UpstreamError
 from engine.step.state import StepState, View, place_request
 from engine.wire.protocol import Reply
 
@@ -60,13 +61,15 @@ class Step:
             self.view = state.render()
         state.update_meter(self.view)
         outgoing.archive_prompt(state.tree, self.view)
-        self.body = outgoing.body(state, self.view, self.recovery.output_limit, forbid_tools=self.rounds >= MAX_ROUNDS)
+        output_limit = self.recovery.size.output_limit
+        self.body = outgoing.body(state, self.view, output_limit, forbid_tools=self.rounds >= MAX_ROUNDS)
 
     def conclude(self, reply: Reply) -> bool:
         """Archive a reply and run its calls to our tools. True if another round follows, whose body is then ready."""
 
         def conclude() -> bool:
             state = self.state
+            state.trial.keep()
             ours, theirs = replies.split(self.view, reply)
             self.said, self.rounds = self.said + theirs, self.rounds + 1
             goes_on = bool(ours) and not any(block.kind is Kind.CALL for block in theirs) and self.rounds <= MAX_ROUNDS

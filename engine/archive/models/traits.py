@@ -11,6 +11,7 @@ class Limit(models.Model):
     window_tokens = models.IntegerField(default=0)
     counts_output = models.BooleanField(default=False)  # max_tokens counts against the window
     refuses_tools = models.BooleanField(default=False)
+    learned = models.JSONField(default=dict, blank=True)  # any other field of `context.traits.Traits`, by its name
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["upstream", "model"], name="one_limit")]
