@@ -12,12 +12,9 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import CommandError
-from pydantic import TypeAdapter
 
 from config import address
 from config.cli import USERS_ENVIRONMENT
-from config.sections import UpstreamUrl
-from engine.gateway import keys, upstreams
 
 # -P, since the user's folder may hold a config/ of its own.
 TURNLEAF = [sys.executable, "-P", "-c", "from config.cli import main; main()"]
@@ -30,20 +27,6 @@ def server_url() -> str:
     with (settings.HOME / "start.lock").open("w") as lock:
         locks.lock(lock, locks.LOCK_EX)  # agents that start together share one server
         return _running() or _started()
-
-
-def base_url(server: str, provider: str) -> str:
-    """What an agent takes in place of a provider's base URL."""
-    try:
-        ours, theirs = urlsplit(server), urlsplit(provider)
-        is_here = theirs.hostname in (ours.hostname, "localhost") and theirs.port == ours.port
-        if is_here or f"/to/{keys.PREFIX}" in theirs.path:  # it leads through a Turnleaf already
-            return provider
-        return f"{server}/to/{upstreams.register(TypeAdapter(UpstreamUrl).validate_python(provider))}"
-    except ValueError:  # not repeated here, since it may hold a password
-        raise CommandError(
-            "A provider's base URL starts with http:// or https://, and has no password or query."
-        ) from None
 
 
 def _running() -> str | None:

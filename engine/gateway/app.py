@@ -9,7 +9,7 @@ from django.conf import settings
 from yarl import URL
 
 from engine.agents import without_private_parts
-from engine.gateway import access, metrics, upstreams
+from engine.gateway import access, facts, metrics, upstreams
 from engine.gateway.client import Destination, headers_up
 from engine.gateway.exchange import (
     EVENT_STREAM,
@@ -52,6 +52,7 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
 async def _serve(exchange: Exchange) -> None:
     access.refuse_strangers(exchange)
     user_id = await access.user_of(exchange)
+    facts.move_to_headers(exchange)
     name, url = await _resolve(exchange.scope)
     body, method, headers = await exchange.read(), exchange.scope["method"], exchange.scope["headers"]
     if method != "POST" or (route := route_of(url.path)) is None:

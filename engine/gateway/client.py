@@ -20,6 +20,7 @@ _NOT_UP = _HOP_BY_HOP | {b"host", b"cookie", b"accept-encoding", b"expect", b"pr
 _NOT_UP |= {b"origin", b"referer"}  # they name Turnleaf's own page, and make some providers refuse
 _NOT_DOWN = _HOP_BY_HOP | {b"content-encoding", b"set-cookie", b"date", b"server", b"alt-svc"}
 _NOT_DOWN |= {b"strict-transport-security", b"content-security-policy", b"access-control-allow-origin"}
+_OURS = b"x-turnleaf-"  # a project's path is none of the provider's business
 _SANDBOX = (b"content-security-policy", b"sandbox")  # a provider's page must not run as one of the dashboard's
 
 
@@ -53,7 +54,7 @@ class Destination(Struct, frozen=True):
 
 def headers_up(headers: HeaderList, *dropped: bytes) -> list[tuple[str, str]]:
     kept = ((name, value) for name, value in headers if name not in _NOT_UP and name not in dropped)
-    return [(name.decode(), value.decode(errors="replace")) for name, value in kept]
+    return [(name.decode(), value.decode(errors="replace")) for name, value in kept if not name.startswith(_OURS)]
 
 
 def headers_down(response: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:

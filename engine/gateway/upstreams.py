@@ -27,3 +27,9 @@ def register(url: str) -> str:
     with db.writing():
         Upstream.objects.get_or_create(name=name, defaults={"url": url})
     return name
+
+
+def path_to(url: str) -> str | None:
+    """Find the closest upstream that leads to a base URL, and return its name with the rest of that URL."""
+    leading = [(base, name) for name, base in all_upstreams().items() if f"{url}/".startswith(f"{base}/")]
+    return next((name + url.removeprefix(base) for base, name in sorted(leading, reverse=True)), None)

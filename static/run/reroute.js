@@ -41,7 +41,7 @@ function asksModel(body) {
 
 async function connect(provider) {
   const { server, command } = JSON.parse(process.env.TURNLEAF_CONNECT);
-  if (provider.startsWith(`${server}/`)) return provider;
+  if (provider.startsWith(`${server}/to/`) && provider.includes("/~")) return provider; // `turnleaf run` made it
   const [program, ...args] = command;
   const { stdout } = await promisify(execFile)(program, [...args, provider]).catch((error) => {
     throw new Error(error.stderr?.trim() || error.message);

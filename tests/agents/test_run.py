@@ -5,10 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import pytest
 
-from tests.rig import fetch
+from engine.gateway import facts
+from engine.gateway.exchange import Exchange
+from tests.rig import Agent, fetch
 from tests.rig.server import TURNLEAF
 
 STAND_IN = f"""#!{sys.executable}
@@ -58,6 +61,13 @@ def reaches(base_url, provider, path):
     return "/to/" in base_url and provider.others[-1].path == f"{path}/models"
 
 
+def told(base_url):
+    """The headers that the gateway reads out of a base URL."""
+    exchange = Exchange({"raw_path": urlsplit(base_url).path.encode(), "headers": []}, None, None)
+    facts.move_to_headers(exchange)
+    return exchange.headers
+
+
 def test_arguments_environment_and_exit_status_are_the_agents_own(user, server):
     arguments = ["--", "--help", "--settings", "two words", "-v", "$HOME;"]
     started = user.run("opencode", *arguments, STATUS="7", DJANGO_SETTINGS_MODULE="shop.settings")
@@ -96,8 +106,41 @@ def test_agents_that_start_together_start_one_server_which_outlives_them(tmp_pat
         os.kill(server["pid"], signal.SIGTERM)
 
 
-def test_a_base_url_that_is_already_turnleafs_stays(user, server):
-    assert user.run("dsh", DEEPSEEK_BASE_URL=server.base_url)["env"]["DEEPSEEK_BASE_URL"] == server.base_url
+def test_a_base_url_that_is_already_turnleafs_keeps_its_upstream_and_gets_this_runs_facts(user, server):
+    outer = user.run("--budget=64k", "dsh", DEEPSEEK_BASE_URL=server.base_url)["env"]["DEEPSEEK_BASE_URL"]
+    inner = user.run("dsh", DEEPSEEK_BASE_URL=outer)["env"]["DEEPSEEK_BASE_URL"]
+    assert inner.startswith(f"{server.url}/to/~") and inner.endswith("/rig")
+    assert told(inner) == {"x-turnleaf-project": str(user.project)}
+
+
+def test_the_gateway_is_told_the_project_the_budget_and_the_session_to_go_on_from(user, server, provider):
+    earlier = Agent(server)
+    earlier.headers["x-session-id"] = "yesterday & before"
+    earlier.ask("Hello.", "Hi.")
+    user.write("my répo/.git/worktrees/project/HEAD", "")
+    user.write("project/.git", f"gitdir: {user.folder}/my répo/.git/worktrees/project\n")
+    started = user.run("--budget", "120k", "--from", "yesterday &", "claude", "-p", ANTHROPIC_BASE_URL=provider.url)
+    assert started["arguments"][-1] == "-p"
+    assert told(started["env"]["ANTHROPIC_BASE_URL"]) == {
+        "x-turnleaf-project": f"{user.folder}/my%20r%C3%A9po",
+        "x-turnleaf-budget": "120000",
+        "x-turnleaf-from": "yesterday%20%26%20before",
+    }
+    assert reaches(started["env"]["ANTHROPIC_BASE_URL"], provider, "")
+
+
+def test_no_header_of_turnleafs_reaches_the_provider(server, provider):
+    fetch("GET", f"{server.base_url}/models", headers={"x-turnleaf-project": "/home/me/plans"})
+    assert "x-turnleaf-project" not in provider.others[-1].headers
+    assert "turnleaf connect" in fetch("GET", f"{server.url}/to/~a/rig/models").text
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [("--budget=lots", "120k"), ("--from=no-such", "turnleaf status"), ("--key=tlk_short", "whole")],
+)
+def test_a_bad_flag_starts_no_agent(user, flags, complaint):
+    assert user.run(flags, "pi") is None and complaint in user.said
 
 
 def test_a_password_in_a_base_url_is_neither_stored_nor_shown(user, provider):

@@ -1,0 +1,127 @@
+"""An agent's way to Turnleaf: which server, as whom, and what the gateway is told about the run."""
+
+import json
+import re
+from argparse import ArgumentTypeError
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
+
+from django.conf import settings
+from django.core.management import CommandError, CommandParser
+from msgspec import Struct
+from pydantic import TypeAdapter
+
+from config.background import server_url
+from config.cli import USERS_ENVIRONMENT
+from config.sections import UpstreamUrl
+from engine.archive.models import Session
+from engine.archive.sessions import owner
+from engine.gateway import facts, keys, upstreams
+
+API_SECONDS = 15
+OUR_SEGMENTS = re.compile(rf"/to/({keys.PATTERN.pattern}/)?({facts.MARK}[\w-]*/)?")
+
+
+class Connection(Struct, frozen=True):
+    server: str
+    is_remote: bool
+    key: str
+    facts: dict[str, str]
+
+    def base_url(self, provider: str) -> str:
+        """Return what an agent takes in place of a provider's base URL."""
+        provider = _checked(provider, "A provider's base URL")
+        if _is_at(self.server, provider) or f"/to/{keys.PREFIX}" in provider:  # it leads through a Turnleaf already
+            return OUR_SEGMENTS.sub(lambda found: self._prefix(found[1], found[2]), provider, count=1)
+        path = self.ask("route", url=provider)["path"] if self.is_remote else upstreams.register(provider)
+        return f"{self.server}{self._prefix()}{path}"
+
+    def flags(self) -> list[str]:
+        """Return the flags by which `turnleaf connect` makes the same connection."""
+        server = {"server": self.server} if self.is_remote else {}
+        return [f"--{name}={value}" for name, value in (server | self.facts).items()]
+
+    def ask(self, route: str, **query: str) -> Any:
+        """Call the server's API."""
+        token = self.key or ("" if self.is_remote else settings.OWNER_TOKEN)
+        request = Request(f"{self.server}/api/{route}?{urlencode(query)}")
+        request.add_unredirected_header("authorization", f"Bearer {token}")
+        opener = build_opener() if self.is_remote else build_opener(ProxyHandler({}))
+        try:
+            with opener.open(request, timeout=API_SECONDS) as response:
+                return json.load(response)
+        except HTTPError as refusal:
+            advice = {
+                401: "It needs a key that its owner has issued. Set TURNLEAF_KEY to yours.",
+                404: f"It has no upstream for {query.get('url')}. Its owner can add one under [upstreams].",
+            }
+            raise CommandError(f"{self.server} answered {refusal.code}. {advice.get(refusal.code, '')}") from None
+        except (OSError, ValueError) as problem:
+            raise CommandError(f"No Turnleaf answers at {self.server}: {problem}. Check the address.") from None
+
+    def _prefix(self, old_key: str | None = None, old_facts: str | None = None) -> str:
+        key = old_key or (self.key and f"{self.key}/")
+        return f"/to/{key}{f'{facts.path_segment(self.facts)}/' if self.facts else old_facts or ''}"
+
+
+def add_flags(parser: CommandParser) -> None:
+    parser.add_argument("--budget", type=_tokens, metavar="120k", help="keep windows under this many tokens")
+    parser.add_argument("--from", metavar="ID", help="go on from this session, named by its id or the start of it")
+    parser.add_argument("--project", metavar="PATH", help="the project that the session belongs to")
+    parser.add_argument("--server", metavar="URL", help="a team's Turnleaf (default: TURNLEAF_SERVER, or your own)")
+    parser.add_argument("--key", help="your key for that server (default: TURNLEAF_KEY, which `ps` does not show)")
+
+
+def connect(options: dict[str, Any]) -> Connection:
+    """Make the connection that the flags ask for, and start this data folder's server if it is the one."""
+    remote = options["server"] or USERS_ENVIRONMENT.get("TURNLEAF_SERVER", "")
+    key = (options["key"] or USERS_ENVIRONMENT.get("TURNLEAF_KEY", "")).strip()
+    if key and not keys.PATTERN.fullmatch(key):
+        raise CommandError(f"A Turnleaf key is {keys.PREFIX} and 48 more characters. Copy the whole of yours.")
+    told = {name: str(options[name]) for name in facts.NAMES if options[name]}
+    if "project" in told:
+        told["project"] = str(Path(told["project"]).expanduser().absolute())
+    if "from" in told and not (remote or key):
+        told["from"] = _session_id(told["from"])
+    return Connection(_checked(remote, "The server's URL") if remote else server_url(), bool(remote), key, told)
+
+
+def repository_root(folder: Path) -> Path:
+    """Find the root of the repository that holds a folder, else the folder. Worktrees share their main one's."""
+    for root in (folder, *folder.parents):
+        if (git := root / ".git").is_dir():
+            return root
+        if git.is_file():
+            linked = root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
+            return linked.resolve().parents[2] if linked.match(".git/worktrees/*") else root
+    return folder
+
+
+def _tokens(text: str) -> int:
+    if not (size := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([km]?)", text.strip().lower().replace(",", ""))):
+        raise ArgumentTypeError(f"{text!r} is no number of tokens. Write it as 120k or 120000")
+    return round(float(size[1]) * {"": 1, "k": 1000, "m": 1_000_000}[size[2]])
+
+
+def _session_id(start: str) -> str:
+    sessions = Session.objects.filter(user=owner()).values_list("name", flat=True)
+    names = list(sessions.filter(name=start)) or list(sessions.filter(name__startswith=start, parent_name="")[:2])
+    if len(names) != 1:
+        problem = "Several sessions start with" if names else "No session starts with"
+        raise CommandError(f"{problem} {start!r}. `turnleaf status` lists the recent ones, and the dashboard all.")
+    return names[0]
+
+
+def _checked(url: str, what: str) -> str:
+    try:
+        return TypeAdapter[str](UpstreamUrl).validate_python(url)
+    except ValueError:  # not repeated here, since it may hold a password
+        raise CommandError(f"{what} starts with http:// or https://, and has no password or query.") from None
+
+
+def _is_at(server: str, url: str) -> bool:
+    ours, theirs = urlsplit(server), urlsplit(url)
+    return theirs.netloc == ours.netloc or (theirs.hostname, theirs.port) == ("localhost", ours.port or 0)
