@@ -9,6 +9,7 @@ from dashboard.api import schemas
 from dashboard.api.auth import Asked
 from dashboard.api.schemas import MAX_SEQ, Items
 from engine.archive.models import Session
+from engine.archive.projects import project_name, project_of
 from engine.context.anchor import work_since_notes
 from engine.operations.notes import write_note
 from engine.operations.snapshots import head_snapshot
@@ -22,9 +23,11 @@ MAX_PAGE = 500
 
 
 @router.get("/sessions", response=schemas.Sessions)
-def sessions(request: Asked, offset: Position = 0, limit: PageSize = 100) -> object:
-    """Your sessions, the most recently active first."""
+def sessions(request: Asked, offset: Position = 0, limit: PageSize = 100, project: str = "") -> object:
+    """Your sessions, the most recently active first. `project`, a folder, keeps those of its project."""
     rows = sessions_of(request.auth).order_by("-updated", "-pk")
+    if project:
+        rows = rows.filter(project__in={project_name(project), project_of(project, request.auth.pk)} - {""})
     return {"items": rows[offset : offset + min(limit, MAX_PAGE)], "count": rows.count()}
 
 

@@ -27,6 +27,7 @@ class Session(Body):
     id: str = Field(validation_alias="name")
     parent_id: str = Field(validation_alias="parent_name", description="Of a sub-agent: the session that started it.")
     title: str
+    project: str = Field(description="The repository or folder that it works in, or empty.")
     agent: str
     upstream: str
     model: str

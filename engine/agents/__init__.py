@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import unquote
+
+from msgspec import structs
 
 from engine.agents import claude, codex, detect, dsh, labels, opencode, pi
 from engine.agents.agent import Agent, Caller, Headers, Purpose
@@ -11,6 +14,7 @@ from engine.context.events import Block, Event, Kind, Label, Role, Task
 from engine.wire.request import Request
 
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
+PROJECT_HEADER = "x-turnleaf-project"
 _UNREAD = tuple(start for agent in AGENTS for start in agent.unread)
 
 
@@ -41,7 +45,9 @@ def without_private_parts(request: Request, host: str | None) -> Request:
 
 def identify(headers: Headers, request: Request) -> tuple[Agent, Caller]:
     """Tell which agent sent a request, for which session, and what for."""
-    return next((agent, caller) for agent in (*AGENTS, GENERIC) if (caller := agent.identify(headers, request)))
+    agent, caller = next((each, caller) for each in (*AGENTS, GENERIC) if (caller := each.identify(headers, request)))
+    folder = headers.get(PROJECT_HEADER, "").encode("latin-1", errors="replace")  # it may be raw UTF-8
+    return agent, structs.replace(caller, folder=unquote(folder))
 
 
 def agent_named(name: str) -> Agent:

@@ -24,6 +24,7 @@ class Caller(Struct, frozen=True):
     session: str = ""
     parent: str = ""
     purpose: Purpose = Purpose.MAIN
+    folder: str = ""  # where it works, if a header says so
 
 
 class Agent(Struct, frozen=True):

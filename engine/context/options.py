@@ -71,9 +71,14 @@ class RescueOptions(Section):
         return self
 
 
+class MemoryOptions(Section):
+    projects: bool = True
+
+
 class Options(Section):
     """The sections that the engine's rules read. `config.sections` adds those of the server."""
 
     windows: dict[str, WindowSize] = {}
     rollover: RolloverOptions = RolloverOptions()
     rescue: RescueOptions = RescueOptions()
+    memory: MemoryOptions = MemoryOptions()

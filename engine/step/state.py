@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive import incidents, sessions
+from engine.archive import incidents, projects, sessions
 from engine.archive.index import TreeIndex
 from engine.archive.placement import place
 from engine.archive.traits import remember, traits_of
@@ -161,11 +161,15 @@ def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -
 def _describe_session(state: StepState) -> None:
     """Record the agent, the model and the tools' names that the session has now."""
     session, incoming = state.tree.session, state.incoming
-    model = sessions.stored_model(incoming.request.model)
+    model, is_new = sessions.stored_model(incoming.request.model), not session.upstream
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
     session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))
+    if folder := incoming.caller.folder:
+        projects.assign(session, folder)
+    elif is_new:
+        projects.assign(session, projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path))
     ours = inject_tools(
         incoming.request, incoming.options, with_tools=state.brought_tools or not state.traits.refuses_tools
     )

@@ -15,7 +15,7 @@ from engine.agents.agent import Agent
 from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import History, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
-from engine.archive import prompts, records
+from engine.archive import projects, prompts, records
 from engine.archive.models import Reading
 from engine.archive.placement import Placed, place
 from engine.archive.sessions import first_request_title, newest_call, stored_model, stored_name, title_from
@@ -193,6 +193,7 @@ class _Replay:
             parent=session.parent_name or stored_name(log.parent),
             forked_from=session.forked_from or stored_name(log.forked_from),
         )
+        projects.assign(session, log.folder or projects.folder_in(log.agent, log.system, self.tree.events.values()))
         if title := title_from(log.title):
             session.set_title(title, by_agent=True)
         elif not session.title:

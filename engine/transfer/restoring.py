@@ -11,7 +11,8 @@ from msgspec import Struct, field
 
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import LAST_TIME
-from engine.archive import models, records
+from engine.archive import models, projects, records
+from engine.archive.compression import unpack
 from engine.archive.tree import Tree
 from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Source
 from engine.context.events import Event, Window
@@ -154,7 +155,12 @@ def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
 def _restore_position(export: Export, tree: Tree) -> None:
     """Take over where the session stood, or as near to it as a file that was cut short allows."""
     session, last = tree.session, tree.session.last_seq
-    session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq"))
+    session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq", "project"))
+    session.set_project(projects.project_name(export.session.project))
+    if not session.project:  # exports of earlier releases name none
+        system = next((row.system_hash for row in export.attached if isinstance(row, models.Reading)), 0)
+        prompt = next((unpack(row.body) for row in export.prompts if row.hash == system), "")
+        projects.assign(session, projects.folder_in(session.agent, prompt, tree.events.values()))
     if (session.head and session.head not in tree.events) or session.window_no not in tree.windows:
         session.move_head(session.head if session.head in tree.events else last)
         snapshot = snapshot_at_head(tree)

@@ -43,6 +43,7 @@ class _Reader:
         is_main = bool(row.get("isSidechain")) == self.is_subagent
         step = self.steps[row["uuid"]] = self._step_before(row)
         self.log.tick(row.get("timestamp"))
+        self.log.folder = self.log.folder or text_in(row, "cwd")
         self.log.head = step.end
         try:
             after = self.steps[row["uuid"]] = self._read(row, step)

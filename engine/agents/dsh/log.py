@@ -35,6 +35,7 @@ class _Reader:
         match row.get("type"):
             case "session":
                 log.name, log.parent = text_in(row, "id"), text_in(row, "parentSession")
+                log.folder = text_in(row, "cwd")
                 log.forked_from = log.parent if row.get("isSeeded") else ""
             case "session/title":
                 log.title = text_in(data, "title")

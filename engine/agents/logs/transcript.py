@@ -40,6 +40,7 @@ class Transcript(Struct):
     name: str = ""
     parent: str = ""  # of a sub-agent: the session that started it
     forked_from: str = ""
+    folder: str = ""  # where the agent was started
     title: str = ""
     model: str = ""
     system: str = ""

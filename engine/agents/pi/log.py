@@ -41,6 +41,7 @@ class _Reader:
         match row.get("type"):
             case "session":
                 log.name, log.model = text_in(row, "id"), text_in(row, "modelId")
+                log.folder = text_in(row, "cwd")
                 source = text_in(row, "parentSession") or text_in(row, "branchedFrom")
                 log.forked_from = PurePosixPath(source).stem.rpartition("_")[2]  # the file is named TIME_ID.jsonl
             case "session_info":

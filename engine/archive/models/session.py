@@ -15,6 +15,7 @@ class Session(models.Model):
     anonymous = models.BooleanField(default=False)  # known by its history alone
     parent_name = models.CharField(max_length=255, blank=True)  # of a sub-agent: the session that started it
     forked_from = models.CharField(max_length=255, blank=True)  # the session whose path it began with a copy of
+    project = models.CharField(max_length=500, blank=True)  # its repository or folder, as `archive.projects` names it
     title = models.CharField(max_length=200, blank=True)
     titled = models.BooleanField(default=False)  # the agent chose the title
     agent = models.CharField(max_length=40, blank=True)
@@ -59,6 +60,7 @@ class Session(models.Model):
         verbose_name, verbose_name_plural = _("session"), _("sessions")
         indexes = [
             models.Index(fields=["user", "-updated"], name="recent_sessions"),
+            models.Index(fields=["user", "project"], name="projects"),
             models.Index(fields=["head_key"], name="heads"),
         ]
 
@@ -78,6 +80,10 @@ class Session(models.Model):
         """Record where the session comes from. What is not given stays."""
         self.agent, self.parent_name = agent or self.agent, parent or self.parent_name
         self.forked_from = forked_from or self.forked_from
+
+    def set_project(self, project: str) -> None:
+        """Set the project, once. A session that could move would carry one project's text into another."""
+        self.project = self.project or project
 
     def set_model(self, upstream: str, model: str, *, managed: bool = True) -> None:
         self.upstream, self.model, self.managed = upstream, model, managed
