@@ -9,7 +9,7 @@ from engine.context.identity import hashed
 INJECTED, SUMMARY, COMMAND, PLAIN = Label(Tag.INJECTED), Label(Tag.SUMMARY), Label(Tag.COMMAND), Label()
 PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a quotation, and not the user's either
 SKILL, SLASH_COMMAND, NOTICE = (Label(Tag.INJECTED, cue) for cue in (Cue.SKILL, Cue.SLASH_COMMAND, Cue.NOTICE))
-COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status)"
+COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status|turnleaf)"
 
 Rule = Label | Callable[[str], Label]
 

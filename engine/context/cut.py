@@ -69,6 +69,7 @@ def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
             max_chars=snapshot.budget.anchor_chars,
             history_tool=snapshot.history_tool,
             notes_tool=snapshot.notes_tool,
+            focus=snapshot.focus,
         )
     )
     staying = tail | kept

@@ -25,6 +25,7 @@ class Snapshot(Struct, frozen=True):
     tasks: Sequence[Task] = ()
     history_tool: str = "ctx_history"
     notes_tool: str = "ctx_notes"
+    focus: str = ""  # what the user typed after the command that asks for a new window
 
     @property
     def at(self) -> int:

@@ -9,6 +9,7 @@ from engine.archive.tree import Tree
 from engine.context.budget import Band
 from engine.context.cut import Plan
 from engine.context.events import Trigger
+from engine.context.snapshot import Snapshot
 from engine.operations import receipts
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
@@ -17,11 +18,10 @@ from engine.operations.windows import open_window
 
 @or_unwritable
 def undo(session: Session, *, preview: bool = False) -> Outcome:
-    return trees.transact(session, lambda tree: _undo(tree, preview=preview))
+    return trees.transact(session, lambda tree: undo_at(tree, snapshot_at_head(tree), preview=preview))
 
 
-def _undo(tree: Tree, *, preview: bool) -> Outcome:
-    snapshot = snapshot_at_head(tree)
+def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome:
     live, budget = snapshot.window, snapshot.budget
 
     def refused(reason: str) -> Outcome:

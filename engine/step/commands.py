@@ -1,28 +1,14 @@
 """Answering a typed command. Command and receipt are archived, and the model sees neither."""
 
-from collections.abc import Callable
 from itertools import takewhile
 
-from django.db import DatabaseError
-
-from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.commands import Command, command_in
-from engine.context.events import Block, Event, Kind, Label, Role, Tag, Trigger
+from engine.context.events import Block, Event, Kind, Label, Role, Tag
 from engine.context.identity import hashed, reply_fingerprint
-from engine.context.snapshot import Snapshot
-from engine.operations.outcome import Outcome, unwritable
-from engine.operations.report import report_at
-from engine.operations.rescue import rescue_at
-from engine.operations.rollover import roll_over_at
+from engine.operations.commands import run_at
 from engine.step.incoming import LocalReply
 from engine.step.state import StepState
-
-OPERATIONS: dict[Command, Callable[[Tree, Snapshot], Outcome]] = {
-    Command.ROLLOVER: lambda tree, snapshot: roll_over_at(tree, snapshot, Trigger.MANUAL),
-    Command.RESCUE: rescue_at,
-    Command.STATUS: report_at,
-}
 
 
 def typed(state: StepState) -> Command | None:
@@ -35,10 +21,7 @@ def answer(state: StepState, command: Command) -> LocalReply:
     """Run a command's operation at the place before it, and reply with the receipt."""
     before = state.path[: len(state.path) - len(_trailing_non_requests(state))]
     seq = max(before[-1].seq, state.render().window.at) if before else 0
-    try:
-        outcome = OPERATIONS[command](state.tree, state.snapshot(seq))
-    except DatabaseError as error:
-        outcome = unwritable(state.tree.session, error)
+    outcome = run_at(state.tree, state.snapshot(seq), command, origin="")
     receipt = Block(Role.ASSISTANT, Kind.TEXT, outcome.receipt)
     fingerprint = reply_fingerprint([receipt])
     event = state.append(receipt, Label(Tag.COMMAND), key=hashed(state.history_end.key, fingerprint))

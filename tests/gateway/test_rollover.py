@@ -90,7 +90,7 @@ def test_a_command_can_be_the_first_message(agent, typed):
     assert [part.text for part in agent.model.last.parts if part.kind != "system"] == ["Hello."]
 
 
-@pytest.mark.parametrize("text", ["What does /smart-compact do?", "/smart-compact please", "/rescued"])
+@pytest.mark.parametrize("text", ["What does /smart-compact do?", "/smart-compacted", "/rescued"])
 def test_a_message_that_only_mentions_a_command_goes_to_the_model(new_agent, text):
     assert new_agent().ask(text, "The model's.").text == "The model's."
 

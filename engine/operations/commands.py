@@ -1,0 +1,76 @@
+"""What each typed command does."""
+
+from collections.abc import Callable
+
+from django.db import DatabaseError
+from django.utils.translation import gettext as _
+from msgspec import Struct
+from msgspec.structs import replace
+
+from engine.archive.tree import Tree
+from engine.context.commands import Command
+from engine.context.events import Trigger
+from engine.context.snapshot import Snapshot
+from engine.operations import receipts
+from engine.operations.outcome import Outcome, unwritable
+from engine.operations.report import report_at
+from engine.operations.rescue import rescue_at
+from engine.operations.rollover import roll_over_at
+from engine.operations.status import status_at
+from engine.operations.undo import undo_at
+
+
+class Invocation(Struct, frozen=True):
+    """One use of a command."""
+
+    tree: Tree  # inside its `transact`
+    snapshot: Snapshot  # at the place before the command
+    text: str  # the words after the command, or after its subcommand
+    origin: str  # the scheme and host at which the person reaches this server
+
+
+Operation = Callable[[Invocation], Outcome]
+
+
+class Subcommand(Struct, frozen=True):
+    run: Operation
+    arguments: str = ""  # as the usage line shows them. Without any, words after the subcommand are refused
+
+
+SUBCOMMANDS: dict[str, Subcommand] = {
+    "undo": Subcommand(lambda use: undo_at(use.tree, use.snapshot)),
+}
+
+
+def _turnleaf(use: Invocation) -> Outcome:
+    """Run a subcommand, or without one say how the session stands."""
+    name, text = [*use.text.split(maxsplit=1), "", ""][:2]
+    if name.lower() in ("", "status", "help") and not text:
+        return status_at(use.tree, use.snapshot, use.origin, _usage())
+    subcommand = SUBCOMMANDS.get(name.lower())
+    if subcommand and (subcommand.arguments or not text):
+        return subcommand.run(replace(use, text=text))
+    unknown = _("No such command: /turnleaf %s") % " ".join(use.text.split())[:40]
+    receipt = receipts.failure(unknown, _("Nothing was changed, and the model did not see this."), _usage())
+    return Outcome(False, receipt, use.snapshot.window.number)
+
+
+def _usage() -> str:
+    forms = (f"/turnleaf {name} {subcommand.arguments}".rstrip() for name, subcommand in SUBCOMMANDS.items())
+    return _("Commands: %s") % " · ".join(["/smart-compact [TEXT]", *forms])
+
+
+COMMANDS: dict[str, Operation] = {
+    "smart-compact": lambda use: roll_over_at(use.tree, replace(use.snapshot, focus=use.text), Trigger.MANUAL),
+    "rescue": lambda use: rescue_at(use.tree, use.snapshot),
+    "rescue-status": lambda use: report_at(use.tree, use.snapshot),
+    "turnleaf": _turnleaf,
+}
+
+
+def run_at(tree: Tree, snapshot: Snapshot, command: Command, origin: str) -> Outcome:
+    """Run a command at a place in a session."""
+    try:
+        return COMMANDS[command.name](Invocation(tree, snapshot, command.text, origin))
+    except DatabaseError as error:
+        return unwritable(tree.session, error)
