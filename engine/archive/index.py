@@ -2,12 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
 
 from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
-from engine.context.identity import call_signature, hashed
+from engine.context.identity import has_random_id, hashed, reply_fingerprint
+from engine.context.message import Message
 from engine.context.view import carries
 
 EVENT_OVERHEAD_BYTES = 700
+REWRITTEN = "rewritten"  # the topic of an aside that is a newer version of its parent, a user's or system text
 
 
 class TreeIndex:
@@ -24,7 +29,12 @@ class TreeIndex:
         self.size = 0  # roughly, in bytes
         self.keyed: dict[int, Event] = {}
         self.tool_names: dict[str, str] = {}  # by call id
-        self._replies_by_call: defaultdict[int, list[Event]] = defaultdict(list)
+        self.rewritten: dict[int, Event] = {}  # by seq: the messages that the agent has changed, as it last sent them
+        self._replies_by_call: defaultdict[str, list[Event]] = defaultdict(list)  # by random call id
+        # Few sessions ever need their replies by content, so these are filled on demand.
+        self._unread_replies: list[Event] = []
+        self._reply_fingerprints: dict[int, int] = {}
+        self._replies_by_content: defaultdict[int, list[Event]] = defaultdict(list)
         self._unkeyed_child: dict[int, Event] = {}
         self._replied: set[int] = set()
         self._asides: set[int] = set()
@@ -40,6 +50,8 @@ class TreeIndex:
             self.tool_names[block.call_id] = block.name
         if event.tag is Tag.ASIDE:
             self._asides.add(_aside_key(event.parent, block))
+            if event.topic == REWRITTEN:
+                self.rewritten[event.parent] = replace(self.events[event.parent], block=block, tokens=event.tokens)
         elif not event.key:
             self._unkeyed_child[event.parent] = event
         else:
@@ -49,9 +61,10 @@ class TreeIndex:
                 self._injected_after[said].append(event.key)
             if event.tag is Tag.HIDDEN or _is_reply(event):
                 self._replied.add(event.parent)
+                self._unread_replies.append(event)
                 for call in self.segment(event):
-                    if call.is_agents_call:
-                        self._replies_by_call[hash(call_signature(call.block))].append(event)
+                    if call.is_agents_call and has_random_id(call.block):
+                        self._replies_by_call[call.block.call_id].append(event)
 
     def ancestry(self, seq: int) -> Iterator[Event]:
         """Yield an event, its parent, and so on up to the root."""
@@ -113,10 +126,48 @@ class TreeIndex:
         before = self.events.get(self.segment(event)[0].parent)
         return self._last_said_before.get(before.key, before.key) if before else 0
 
-    def reply_with(self, call: Block) -> Event | None:
-        """Find the last event of the one reply that made this call."""
-        replies = self._replies_by_call.get(hash(call_signature(call)), [])
-        return replies[0] if len(replies) == 1 else None
+    def replies_with_call(self, message: Message) -> list[Event]:
+        """List the last events of the replies that made one of this reply's calls, if its id is random."""
+        return next(filter(None, (self._replies_by_call.get(call.call_id) for call in message.calls)), [])
+
+    def replies_like(self, message: Message) -> list[Event]:
+        """List the last events of the replies that are this one by a call's id or by their content, oldest first."""
+        if any(map(has_random_id, message.calls)) and (replies := self.replies_with_call(message)):
+            return replies
+        self._read_replies()
+        return self._replies_by_content.get(message.fingerprints[0], [])
+
+    def is_like(self, reply: Event, message: Message) -> bool:
+        """Whether `replies_like` would list this reply."""
+        return reply in self.replies_with_call(message) or self._fingerprint(reply) == message.fingerprints[0]
+
+    def last_reply(self, seq: int) -> Event | None:
+        """Find the last event of the newest reply at or before a place."""
+        return next((e for e in self.ancestry(seq) if e.key and (e.tag is Tag.HIDDEN or _is_reply(e))), None)
+
+    def reply_before(self, reply: Event) -> Event | None:
+        return self.last_reply(self.reply_ending_in(reply)[0].parent)
+
+    def turn_before(self, reply: Event) -> list[Event]:
+        """List what the agent sent between a reply and the one before it."""
+        keyed = (event for event in self.ancestry(self.reply_ending_in(reply)[0].parent) if event.key)
+        return list(takewhile(lambda e: e.block.role is not Role.ASSISTANT and not e.is_ours, keyed))[::-1]
+
+    def leads_to(self, event: Event, seq: int) -> bool:
+        """Whether an event lies on the way to a place, since the agent's last compaction."""
+        ends = (each.seq for each in self.ancestry(seq) if each.seq <= event.seq or each.tag is Tag.SUMMARY)
+        return next(ends, 0) == event.seq
+
+    def _fingerprint(self, reply: Event) -> int:
+        if reply.seq not in self._reply_fingerprints:
+            said = [event.block for event in self.reply_ending_in(reply) if not event.is_ours]
+            self._reply_fingerprints[reply.seq] = reply_fingerprint(said)
+        return self._reply_fingerprints[reply.seq]
+
+    def _read_replies(self) -> None:
+        for reply in self._unread_replies:
+            self._replies_by_content[self._fingerprint(reply)].append(reply)
+        self._unread_replies.clear()
 
     def has_aside(self, parent: int, block: Block) -> bool:
         return _aside_key(parent, block) in self._asides

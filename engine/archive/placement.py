@@ -2,7 +2,8 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,7 +14,8 @@ from msgspec.structs import replace
 from engine.agents import label_of
 from engine.agents.agent import Agent
 from engine.archive import records
-from engine.archive.index import TreeIndex
+from engine.archive.alignment import Alignment, match_replies
+from engine.archive.index import REWRITTEN, TreeIndex
 from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.anchor import HEADER
@@ -54,23 +56,34 @@ _last_placed: WeakKeyDictionary[TreeIndex, Placed] = WeakKeyDictionary()
 
 
 def place(
-    tree: Tree, messages: Sequence[Message], agent: Agent, options: Options, uncut: Mapping[str, Block] | None = None
+    tree: Tree,
+    messages: Sequence[Message],
+    agent: Agent,
+    options: Options,
+    uncut: Mapping[str, Block] | None = None,
+    *,
+    remember: bool = True,
 ) -> Placed:
     """Walk a history through the tree, and archive what is new. This neither saves the tree nor moves its head.
 
     `uncut` holds, by call id, the whole of results that the agent may have shortened. docs/placement.md has an example.
+    With `remember`, the next walk starts where it parts from this one.
     """
     earlier = last_placed(tree) or _NOTHING
     done = common_prefix_length(messages, earlier.messages)
     boundaries = earlier.boundaries[: done + 1]
-    walk = _Walk(tree, agent, options, uncut or {}, earlier.path[: boundaries[-1].path_length], boundaries[-1].event)
+    path, end = earlier.path[: boundaries[-1].path_length], boundaries[-1].event
+    alignment = Alignment(tree.index, messages, partial(label_of, agent), tree.session.last_seq)
+    walk = _Walk(tree, messages, agent, options, uncut or {}, alignment, path, end)
     for i in range(done, len(messages)):
         if messages[i].is_reply:
-            walk.take_reply(messages[i], is_prefill=i == len(messages) - 1)
+            walk.take_reply(i)
         else:
-            walk.take_message(messages[i], (messages[later] for later in range(i + 1, len(messages))))
+            walk.take_message(i)
         boundaries.append(Boundary(len(walk.path), walk.place))
-    placed = _last_placed[tree.index] = Placed(list(messages), walk.path, boundaries)
+    placed = Placed(list(messages), walk.path, boundaries)
+    if remember:
+        _last_placed[tree.index] = placed
     return placed
 
 
@@ -80,8 +93,8 @@ def last_placed(tree: Tree) -> Placed | None:
 
 
 def shares_an_event(tree: Tree, messages: Sequence[Message]) -> bool:
-    known_call = any(tree.index.reply_with(call) for message in messages for call in message.calls)
-    return known_call or hashed(0, messages[0].fingerprints[0]) in tree.index.keyed
+    """Whether a history begins as one in the tree does, or holds a distinctive reply from there."""
+    return hashed(0, messages[0].fingerprints[0]) in tree.index.keyed or bool(match_replies(tree.index, messages, 0))
 
 
 @dataclass
@@ -89,28 +102,38 @@ class _Walk:
     """One pass over a history's messages, from the point where it parts from the history placed before."""
 
     tree: Tree
+    messages: Sequence[Message]
     agent: Agent
     options: Options
     uncut: Mapping[str, Block]
+    alignment: Alignment
     path: list[Event]
     place: Event | None  # the archived event that the last message ended at
     _window: int = 0  # the number of a window that this walk opened
-    _passed: set[int] = field(default_factory=set)  # the seqs of the path, up to `_passed_up_to`
-    _passed_up_to: int = 0
+
+    @property
+    def _seq(self) -> int:
+        return self.place.seq if self.place else 0
 
     def _add(self, parent: int, block: Block, label: Label, *, key: int = 0, when: float) -> Event:
         return self.tree.add(parent, block, label, key=key, when=when, window=self._window)
 
-    def take_message(self, message: Message, later: Iterator[Message]) -> None:
-        for block, fingerprint in zip(message.blocks, message.fingerprints, strict=True):
+    def take_message(self, i: int) -> None:
+        message = self.messages[i]
+        for n, (block, fingerprint) in enumerate(zip(message.blocks, message.fingerprints, strict=True)):
             key = hashed(self.place.key if self.place else 0, fingerprint)
-            event = self._known(key, fingerprint) or self._add_block(block, key, message.time, later)
+            event = self._known(key, fingerprint) or self.alignment.find_block(i, n, self._seq)
+            event = event or self._add_block(block, key, message.time, self._after(i))
             if not same_content(block, event.block):
-                self.tree.add_aside(event.seq, replace(block, name=event.block.name))
+                topic = "" if block.kind is Kind.RESULT else REWRITTEN
+                self.tree.add_aside(event.seq, replace(block, name=event.block.name), topic)
             self.path += [*self.tree.index.segment(event)[:-1], _as_resent(event, block)]
             self.place = event
         if summaries := [event for event in self.path[-len(message.blocks) :] if event.tag is Tag.SUMMARY]:
-            self.path += self._unseen_step(summaries[0], later)
+            self.path += self._unseen_step(summaries[0], self._after(i))
+
+    def _after(self, i: int) -> Iterator[Message]:
+        return (self.messages[later] for later in range(i + 1, len(self.messages)))
 
     def _unseen_step(self, summary: Event, later: Iterator[Message]) -> list[Event]:
         """Return the step to put back after a summary: one whose result the agent compacted before the model saw it."""
@@ -121,9 +144,10 @@ class _Walk:
         keeps_it = any(call.call_id == step[-1].block.call_id for message in later for call in message.calls)
         return [] if keeps_it else step
 
-    def take_reply(self, message: Message, *, is_prefill: bool) -> None:
+    def take_reply(self, i: int) -> None:
+        message, is_prefill = self.messages[i], i == len(self.messages) - 1
         key = hashed(self.place.key if self.place else 0, message.fingerprints[0])
-        known = self._known(key, message.fingerprints[0]) or self._find_by_call(message)
+        known = self._known(key, message.fingerprints[0]) or self.alignment.find_reply(i, self._seq)
         if not (known or is_prefill or message.calls):
             known = self._find_by_excerpt(message)
         self.place = known or self._add_reply(message, key)
@@ -136,15 +160,6 @@ class _Walk:
     def _known(self, key: int, fingerprint: int) -> Event | None:
         return self.tree.index.keyed.get(key) or self.tree.index.find_equivalent(self.place, fingerprint)
 
-    def _find_by_call(self, message: Message) -> Event | None:
-        """Find a reply by one of its calls. That leads back into the tree where the agent rewrote what came before."""
-        known = next(filter(None, map(self.tree.index.reply_with, message.calls)), None)
-        if known is None:
-            return None
-        self._passed.update(event.seq for event in islice(self.path, self._passed_up_to, None))
-        self._passed_up_to = len(self.path)
-        return None if any(event.seq in self._passed for event in self.tree.index.segment(known)) else known
-
     def _find_by_excerpt(self, message: Message) -> Event | None:
         """Find the reply of which this is a part, if a window opened right after it: that window must still hold."""
         for window in self.tree.windows.values():
@@ -155,8 +170,8 @@ class _Walk:
         return None
 
     def _parent(self, *, replying: bool) -> int:
-        place = self.place.seq if self.place else 0
-        return max((event.seq for event in self.tree.index.own_events_after(place, replying=replying)), default=place)
+        ours = self.tree.index.own_events_after(self._seq, replying=replying)
+        return ours[-1].seq if ours else self._seq
 
     def _add_reply(self, message: Message, key: int) -> Event:
         label = Label(Tag.COMMAND if _is_receipt(message) and self._follows_command() else Tag.PLAIN)

@@ -124,10 +124,10 @@ class Tree:
         self.session.last_seq = event.seq
         self.attach(records.event_row(self.session, event))
 
-    def add_aside(self, parent: int, block: Block) -> None:
+    def add_aside(self, parent: int, block: Block, topic: str = "") -> None:
         """Archive a block that lies on no path, unless it is there already."""
         if not self.index.has_aside(parent, block):
-            self.add(parent, block, Label(Tag.ASIDE))
+            self.add(parent, block, Label(Tag.ASIDE, topic))
 
     def attach(self, row: Model) -> None:
         """Queue a row for the next save. A window or a note takes effect at once."""

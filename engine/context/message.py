@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec import Struct
 
 from engine.context.events import Block, Kind, Role
-from engine.context.identity import fingerprint, hashed, reply_fingerprint
+from engine.context.identity import fingerprint, has_random_id, hashed, reply_fingerprint
 
 
 class Message(Struct, frozen=True):
@@ -17,6 +17,12 @@ class Message(Struct, frozen=True):
     fingerprints: Sequence[int]  # one for a reply, else one for each block
     key: int  # its identity if nothing before it was rewritten
     time: float = 0  # when it was said, where a log tells
+    results_hash: int = 0  # of all results so far whose calls are numbered, which the key does not tell apart
+
+    @property
+    def head_key(self) -> int:
+        """What finds a session with no id whose history ends here."""
+        return hashed(self.key, self.results_hash) if self.results_hash else self.key
 
     @property
     def is_reply(self) -> bool:
@@ -35,7 +41,11 @@ def message_of(blocks: Sequence[Block], before: Message | None, time: float = 0)
     key = before.key if before else 0
     for each in fingerprints:
         key = hashed(key, each)
-    return Message(blocks, fingerprints, key, time)
+    results_hash = before.results_hash if before else 0
+    for block in blocks:
+        if block.kind is Kind.RESULT and not has_random_id(block):
+            results_hash = hashed(results_hash, block.text)
+    return Message(blocks, fingerprints, key, time, results_hash)
 
 
 def still_whole(messages: Sequence[Message], ends: Sequence[int], same: int) -> int:

@@ -6,9 +6,9 @@ from django.contrib.admin.models import LogEntry
 from django.db import OperationalError, connection, transaction
 
 from engine import search
-from engine.archive import trees
+from engine.archive import prompts, trees
 from engine.archive.db import writing
-from engine.archive.models import Note, Prompt, Reading, Session
+from engine.archive.models import Note, Session
 from engine.archive.signals import session_changed
 
 ATTEMPTS = 5  # each waits as long as any write does
@@ -26,19 +26,26 @@ def forget(*sessions: Session) -> None:
     transaction.on_commit(lambda: _erase(sessions))
 
 
+def sub_agents(*sessions: Session) -> list[Session]:
+    """List the sessions that these started, and those that they started in turn. Forgetting a session leaves them."""
+    found, parents = {session.pk: session for session in sessions}, list(sessions)
+    while parents:
+        children = Session.objects.filter(user=parents[0].user_id, parent_name__in=[each.name for each in parents])
+        parents = [child for child in children if child.pk not in found]
+        found |= {child.pk: child for child in parents}
+    return list(found.values())[len(sessions) :]
+
+
 def _delete(session: Session) -> None:
     Session.objects.select_for_update().filter(pk=session.pk).first()  # wait for a step that is being saved
     search.forget(session.pk)
     _delete_admin_history(session)
     Session.objects.filter(pk=session.pk).delete()
-    # Every prompt that no reading names, since a request that the provider refused left one too.
-    readings = Reading.objects.filter(session__user_id=session.user_id)
-    prompts = Prompt.objects.filter(user_id=session.user_id)
-    prompts.exclude(hash__in=readings.values("system_hash")).exclude(hash__in=readings.values("tools_hash")).delete()
+    prompts.delete_unused(session.user_id)
 
 
 def _delete_admin_history(session: Session) -> None:
-    """The admin notes the title or name of each row that it changes."""
+    """Delete the admin's log of this session's rows, which names them."""
     entries = LogEntry.objects.filter(content_type__app_label="engine")
     entries.filter(content_type__model="session", object_id=str(session.pk)).delete()
     notes = [str(pk) for pk in Note.objects.filter(session=session).values_list("pk", flat=True)]
@@ -57,7 +64,7 @@ def _erase(sessions: tuple[Session, ...]) -> None:
 
 
 def _rewritten() -> bool:
-    """SQLite keeps old copies of a row in free pages and in its log, until it writes both anew."""
+    """Try to write SQLite's file and log anew, since both keep old copies of a row."""
     try:
         with connection.cursor() as cursor:
             cursor.execute("VACUUM")

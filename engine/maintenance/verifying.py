@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from django.db import connection
 from zstandard import ZstdError
 
-from engine.archive import records
+from engine.archive import prompts, records
 from engine.archive.compression import checksum, unpack_bytes
 from engine.archive.models import Prompt, Session, Window
 from engine.context.events import Kind, Role, Tag, Trigger
@@ -16,7 +16,7 @@ EVENTS_AT_ONCE = 200
 
 
 def database_problems() -> Iterator[str]:
-    """PostgreSQL enforces its own structure, so only SQLite's file is examined."""
+    """Check the stored prompts, and SQLite's file. PostgreSQL enforces its own structure."""
     if connection.vendor == "sqlite":
         with connection.cursor() as cursor:
             cursor.execute("PRAGMA integrity_check")
@@ -30,7 +30,7 @@ def database_problems() -> Iterator[str]:
 
 
 def session_problems(session: Session) -> Iterator[str]:
-    """Rows are only appended, so reading those that point before those that they point to needs no lock."""
+    """Check one session. Rows are only appended, so reading those that point first needs no lock."""
     windows, notes = list(session.windows.order_by("number")), list(session.notes.values_list("name", "at"))
     kinds: dict[int, str] = {0: ""}  # by seq. 0 stands before the first event
     yield from _event_problems(session, kinds)
@@ -38,6 +38,7 @@ def session_problems(session: Session) -> Iterator[str]:
     for window in windows:
         yield from (f"Window #{window.number} {problem}." for problem in _window_problems(window, kinds, numbers))
     yield from (f"The note {name!r} follows event {at}, which is missing." for name, at in notes if at not in kinds)
+    yield from (f"The system prompt or tool list {each:x} is missing." for each in sorted(prompts.missing(session)))
     if session.head not in kinds:
         yield f"The head is event {session.head}, which is missing."
     if session.window_no not in numbers:

@@ -1,22 +1,24 @@
 """A new session whose history began in another of its user's takes a copy of the path that the two share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate, takewhile
 
 from django.db.models import QuerySet
 
 from engine.agents.agent import Agent
-from engine.archive import sessions
+from engine.archive import heads
 from engine.archive.models import Event, Note, Session, Window
 from engine.archive.placement import place
 from engine.archive.tree import Tree
 from engine.context import events
-from engine.context.identity import hashed
+from engine.context.evidence import is_distinctive
+from engine.context.identity import has_random_id, hashed, same_content
 from engine.context.message import Message
 from engine.context.options import Options
 from engine.operations import meter
 
 KEYS_AT_ONCE = 500
+MAX_LOOKALIKES = 3  # each has to be read whole
 
 
 def inherit(fork: Tree, messages: Sequence[Message], agent: Agent, options: Options) -> None:
@@ -32,33 +34,39 @@ def _sources(session: Session, messages: Sequence[Message]) -> set[int]:
     replies = [message.key for message in reversed(messages) if message.is_reply]
     opening = (each for message in takewhile(lambda p: not p.is_reply, messages) for each in message.fingerprints)
     summaries = others.filter(tag=events.Tag.SUMMARY)
-    continued = sessions.with_head_in(session.user_id, messages)
+    continued = heads.continued_session(session.user_id, messages)
     found = {
-        next(_holders(others, replies), 0),
-        next(_holders(summaries, list(accumulate(opening, hashed, initial=0))), 0),
+        *_holders(others, replies, MAX_LOOKALIKES if messages[-1].results_hash else 0),
+        *_holders(summaries, list(accumulate(opening, hashed, initial=0))),
+        *heads.sessions_with_landmark(session.user_id, messages, 1),
         continued.pk if continued else 0,
     }
     return found - {0, session.pk}
 
 
-def _holders(among: QuerySet[Event], keys: Sequence[int]) -> Iterator[int]:
-    """Yield the sessions that hold these keys, in the keys' order and then the oldest first."""
+def _holders(among: QuerySet[Event], keys: Sequence[int], lookalikes: int = 0) -> list[int]:
+    """List the sessions that hold the first of these keys that any holds: the oldest, and so many of the newest."""
     for start in range(0, len(keys), KEYS_AT_ONCE):
         order = {key: i for i, key in enumerate(keys[start : start + KEYS_AT_ONCE])}
-        held = among.filter(key__in=order).values_list("key", "session_id")
-        yield from (session for _, session in sorted((order[key], session) for key, session in held))
+        if held := sorted((order[key], pk) for key, pk in among.filter(key__in=order).values_list("key", "session_id")):
+            oldest, *others = (pk for rank, pk in held if rank == held[0][0])
+            return [oldest, *others[-lookalikes:]] if lookalikes else [oldest]
+    return []
 
 
 def _shared_path(source: Session, messages: Sequence[Message], agent: Agent, options: Options) -> list[events.Event]:
+    """Return as much of a session as a history shares. With numbered calls, two may differ only in their results."""
     original = Tree(source)  # a tree of our own, never saved, so that no two forks wait for each other's lock
     original.refresh()
-    archived = original.session.last_seq
-    known = (
-        event.seq
-        for event in reversed(place(original, messages, agent, options).path)
-        if event.key and event.seq <= archived
-    )
-    return original.index.lineage(next(known, 0))
+    archived, end, parted = original.session.last_seq, 0, False
+    for event in place(original, messages, agent, options, remember=False).path:
+        if event.key and event.seq <= archived:
+            block, old = event.block, original.events[event.seq].block
+            if block.kind is events.Kind.RESULT and not has_random_id(block) and not same_content(block, old):
+                parted = True
+            elif not parted or is_distinctive([block]):
+                end, parted = event.seq, False
+    return original.index.lineage(end)
 
 
 def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:

@@ -32,6 +32,7 @@ def snapshot_at_head(tree: Tree) -> Snapshot:
     head, placed = tree.session.head, last_placed(tree)
     seen = placed.seq if placed else 0
     rest = list(takewhile(lambda event: event.seq != seen, tree.index.ancestry(head)))[::-1]
+    rest = _as_last_sent(tree, rest)
     leads_there = placed is not None and (rest[0].parent if rest else head) == seen
     return snapshot_at(tree, placed.path + rest if placed and leads_there else rest, head, settings.OPTIONS)
 
@@ -39,7 +40,7 @@ def snapshot_at_head(tree: Tree) -> Snapshot:
 def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -> Snapshot:
     """Take a snapshot of a path that ends at the event `seq`."""
     session, lineage = tree.session, tree.index.lineage(seq)
-    window = tree.index.window_at(seq)
+    window, lineage = tree.index.window_at(seq), _as_last_sent(tree, lineage, path)
     while lineage and lineage[-1].tag is Tag.COMMAND and lineage[-1].seq > window.at:
         lineage.pop()  # an agent need not resend a command, so no window may hang on one
     traits = traits_of(session.upstream, session.model)
@@ -58,3 +59,11 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
         history_tool=session.history_tool,
         notes_tool=session.notes_tool,
     )
+
+
+def _as_last_sent(tree: Tree, events: list[Event], path: Sequence[Event] = ()) -> list[Event]:
+    """Put the agent's present wording in place of each message that it has rewritten (law 5)."""
+    if not (rewritten := tree.index.rewritten):
+        return events
+    versions = rewritten | {event.seq: event for event in path if event.seq in rewritten}
+    return [versions.get(event.seq, event) for event in events]

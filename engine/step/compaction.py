@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
+from engine.archive.heads import newest_call
 from engine.archive.placement import place, shares_an_event
-from engine.archive.sessions import newest_call
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.cut import plan_rollover

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from engine.agents import identify
 from engine.agents.agent import Headers, Purpose
 from engine.archive import incidents, sessions, trees
+from engine.archive.heads import continued_session
 from engine.archive.models import Session
 from engine.archive.placement import shares_an_event
 from engine.archive.tree import Tree
@@ -39,7 +40,7 @@ def dispatch(
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
-        outcome = _in_its_session(Incoming(user_id, upstream, request, agent, caller, options))
+        outcome = _in_its_session(Incoming(user_id, upstream, request, agent, caller, options, counts_tokens))
     except Exception as error:
         Measurements.note(ok=False)
         incidents.fault("Placing a request", error)
@@ -77,26 +78,44 @@ def _find_session(incoming: Incoming, messages: Sequence[Message]) -> Tree | Non
     """Find or start the request's session. Only the main conversation starts one without an id."""
     if name := incoming.caller.session:
         return sessions.named(incoming.user_id, name)
-    tree = sessions.continued(incoming.user_id, messages)
-    return tree or (sessions.unnamed(incoming.user_id) if incoming.caller.purpose is Purpose.MAIN else None)
+    if session := continued_session(incoming.user_id, messages, prompt_of(incoming.request).system_hash):
+        return trees.tree_of(session)
+    return sessions.unnamed(incoming.user_id) if incoming.caller.purpose is Purpose.MAIN else None
 
 
 def _by_purpose(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> Dispatched:
     purpose, request = incoming.caller.purpose, incoming.request
     if purpose is Purpose.COMPACTION:
         return compaction.compact(incoming, tree, messages)
-    if purpose is Purpose.SIDE and not shares_an_event(tree, messages):
+    if purpose is Purpose.MAIN and _is_lone_question(incoming, messages, tree):
+        # Beside a conversation with tools it is one of the agent's chores. Else it is the next conversation.
+        purpose = (
+            Purpose.TITLE if titles.is_asked(incoming, messages) else Purpose.SIDE if _uses_tools(tree) else purpose
+        )
+        incoming = replace(incoming, caller=replace(incoming.caller, purpose=purpose))
+    if purpose is not Purpose.MAIN and not tree.events:  # an event now would keep the session from becoming a fork
+        return Passthrough(
+            request.body(), partial(titles.take_from_response, incoming, tree) if purpose is Purpose.TITLE else None
+        )
+    if incoming.counts_tokens and not shares_an_event(tree, messages):
         return Passthrough(request.body())
-    if purpose is Purpose.TITLE or _looks_like_a_title(incoming, messages, tree):
-        return Passthrough(request.body(), partial(titles.take_from_reply, incoming, tree))
     titles.take_earlier(incoming, tree, messages)
     return start_step(incoming, tree, messages)
 
 
-def _looks_like_a_title(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> bool:
+def _is_lone_question(incoming: Incoming, messages: Sequence[Message], tree: Tree) -> bool:
+    """Whether a request has no tools and no replies, and shares nothing with a session that has begun."""
     if prompt_of(incoming.request).tool_names or not tree.events:
         return False
     return not any(message.is_reply for message in messages) and not shares_an_event(tree, messages)
+
+
+def _uses_tools(tree: Tree) -> bool:
+    """Whether the session's agent brings tools. Turnleaf's own are counted with them only from the second window on."""
+    session = tree.session
+    return bool(session.tools_tokens) and (
+        session.window_no == 1 or any(e.is_agents_call for e in tree.events.values())
+    )
 
 
 def _mark_unmanaged(incoming: Incoming) -> None:

@@ -19,6 +19,7 @@ class Incoming(Struct, frozen=True):
     agent: Agent
     caller: Caller
     options: Options
+    counts_tokens: bool = False  # it asks for the request's size, and gets no reply
 
 
 class LocalReply(Struct, frozen=True):

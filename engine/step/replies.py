@@ -5,13 +5,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from engine.archive import sessions
-from engine.archive.models import Reading
+from engine.agents.agent import Purpose
+from engine.archive.models import Landmark, Reading
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
+from engine.context.evidence import landmark
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
 from engine.operations import meter
+from engine.step import titles
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.tools.calls import run_tool
@@ -46,7 +48,17 @@ def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block
         result = Block(Role.TOOL, Kind.RESULT, text, call.call_id, call.name)
         state.append(result, Label(Tag.HIDDEN), key=key if call is ours[-1] else 0)
     if resent:
-        state.move_head(resent.key, sessions.newest_call([resent]))
+        _end_turn(state, resent)
+
+
+def _end_turn(state: StepState, reply: Message) -> None:
+    """Move the head to a whole reply, and leave the marks by which a history with no id finds it again."""
+    tree, mark = state.tree, landmark(reply.blocks)
+    state.move_head(reply.head_key, mark)
+    if mark and tree.session.anonymous:
+        tree.attach(Landmark(session_id=tree.session.pk, hash=mark))
+    if state.incoming.caller.purpose is Purpose.TITLE:
+        titles.take(state.incoming, tree, reply.blocks)
 
 
 def archive_unfinished(state: StepState, reply: Reply) -> None:

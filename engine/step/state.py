@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
 from engine.archive import incidents, projects, sessions
+from engine.archive.heads import newest_call
 from engine.archive.index import TreeIndex
 from engine.archive.placement import place
 from engine.archive.traits import remember, traits_of
@@ -60,7 +61,14 @@ class StepState:
     @property
     def is_main(self) -> bool:
         """Whether the request is part of the main conversation, and so moves the head and the meter."""
-        return self.incoming.caller.purpose is not Purpose.SIDE
+        return self.incoming.caller.purpose not in (Purpose.SIDE, Purpose.TITLE)
+
+    @property
+    def is_chore(self) -> bool:
+        """Whether it is a side request that stands apart from the conversation. It then goes upstream as it came."""
+        if self.is_main or any(message.is_reply for message in self.messages):
+            return False
+        return not self.tree.index.leads_to(self.path[0], self.tree.session.head)
 
     @property
     def brought_tools(self) -> bool:
@@ -76,9 +84,11 @@ class StepState:
         )
         window, budget = index.window_at(self.last_event.seq), budget_of(session, self.traits, options)
         with_tools = self.brought_tools or (window.number > 1 and not self.traits.refuses_tools)
-        injected = inject_tools(request, options, with_tools=with_tools)
+        injected = inject_tools(request, options, with_tools=with_tools and not self.is_chore)
         key = RenderKey(request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after)
-        rendering = _last_rendered[index] = render(self.path, key, index.events, _last_rendered.get(index))
+        rendering = render(self.path, key, index.events, _last_rendered.get(index))
+        if self.is_main:
+            _last_rendered[index] = rendering
         prompt, total = injected.prompt, rendering.total
         own = prompt.system_tokens + prompt.tools_tokens + total.message_tokens + total.result_tokens
         used = meter.used_tokens(session, window, own) if self.is_main else budget.scaled(own)
@@ -139,7 +149,8 @@ def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -
     agent, request, options = incoming.agent, incoming.request, incoming.options
     if not tree.events:
         forks.inherit(tree, messages, agent, options)
-    placed = place(tree, messages, agent, options, agent.uncut(request))
+    is_main = incoming.caller.purpose is Purpose.MAIN
+    placed = place(tree, messages, agent, options, agent.uncut(request), remember=is_main)
     end, ours = tree.events[placed.seq], tree.index.own_events_after(placed.seq, replying=False)
     state = StepState(
         incoming=incoming,
@@ -153,7 +164,7 @@ def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -
     )
     if state.is_main:
         _describe_session(state)
-        state.move_head(messages[-1].key, sessions.newest_call(messages))
+        state.move_head(messages[-1].head_key, newest_call(messages))
         meter.enter_window(tree.session, tree.index.window_at(state.last_event.seq).number)
     return state
 
@@ -165,6 +176,8 @@ def _describe_session(state: StepState) -> None:
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
+    if session.anonymous:
+        session.set_system_hash(prompt_of(incoming.request).system_hash)
     session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))
     if folder := incoming.caller.folder:
         projects.assign(session, folder)

@@ -1,12 +1,13 @@
-"""A session takes its title from the reply to its agent's title request."""
+"""A session takes its title from the reply to a title request."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
 from engine.archive.placement import shares_an_event
 from engine.archive.sessions import title_from
 from engine.archive.tree import Tree
-from engine.context.events import Kind, Role
+from engine.context.events import Block, Kind, Role
 from engine.context.message import Message
 from engine.step.incoming import Incoming
 from engine.wire.codec import FrameSplitter, object_in
@@ -16,20 +17,38 @@ from engine.wire.protocol import Protocol, Reply
 from engine.wire.splice import NOT_UNDERSTOOD
 
 MAX_REPLY_CHARS = 400  # a longer one answers some other question
+SEARCHED_CHARS = 600  # at each end of a text. What is to be titled lies between them
+_ASKS = re.compile(
+    r"\b(?:generat|creat|writ|giv|suggest|produc|mak|provid"
+    r"|propos|need|choos|pick|come up|summari[sz]|reply with|return)[^.?!\n]{0,60}\btitle\b(?! of\b)|\btitle (?:this|generat|for th(?:is|e) (?:chat|conversation|session|thread))"
+    r"|(?:生成|起|取|拟|总结)[^。？\n]{0,30}标题",
+    re.IGNORECASE,
+)
 
 
-def take_from_reply(incoming: Incoming, tree: Tree, status: int, body: bytes) -> None:
-    """Name a session by the response to a title request, unless its agent has named it before."""
+def is_asked(incoming: Incoming, messages: Sequence[Message]) -> bool:
+    """Whether a request's words ask for a title. If this is wrong, the request is archived all the same."""
+    texts = [prompt_of(incoming.request).system, *(block.text for message in messages for block in message.blocks)]
+    return any(_ASKS.search(text[:SEARCHED_CHARS]) or _ASKS.search(text[-SEARCHED_CHARS:]) for text in texts)
+
+
+def take(incoming: Incoming, tree: Tree, reply: Sequence[Block]) -> None:
+    """Name a session by the reply to a title request, unless its agent has named it before."""
+    session, text = tree.session, joined(reply, Kind.TEXT)
+    if not session.titled and len(text) <= MAX_REPLY_CHARS and (title := title_from(incoming.agent.title(text))):
+        session.set_title(title, by_agent=True)
+        session.set_origin(agent=session.agent or incoming.agent.name)
+
+
+def take_from_response(incoming: Incoming, tree: Tree, status: int, body: bytes) -> None:
+    """Do the same for a title request that passed through."""
 
     def entitle(tree: Tree) -> None:
-        if not tree.session.titled:
-            tree.session.set_title(title, by_agent=True)
-            tree.session.set_origin(agent=tree.session.agent or incoming.agent.name)
-            tree.save()
+        take(incoming, tree, blocks)
+        tree.save()
 
     with suppress(*NOT_UNDERSTOOD):
-        text = joined(_reply_in(incoming.request.protocol, body).blocks, Kind.TEXT)
-        if status == 200 and len(text) <= MAX_REPLY_CHARS and (title := title_from(incoming.agent.title(text))):
+        if status == 200 and (blocks := _reply_in(incoming.request.protocol, body).blocks):
             tree.transact(entitle)
 
 

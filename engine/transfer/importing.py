@@ -16,8 +16,9 @@ from engine.agents.logs.histories import as_pruned
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import Transcript
 from engine.archive.db import writing
+from engine.archive.heads import continued_session
 from engine.archive.models import Session
-from engine.archive.sessions import continued, stored_name
+from engine.archive.sessions import stored_name
 from engine.archive.tree import Tree
 from engine.operations import receipts
 from engine.transfer.replay import replay
@@ -74,10 +75,10 @@ def _session_for(user: User, contents: Contents) -> Session:
     name = stored_name(contents.session)
     if session := Session.objects.filter(user=user, name=name).first():
         return session
-    met = continued(user.pk, as_pruned(contents.log)) if contents.log else None
+    met = continued_session(user.pk, as_pruned(contents.log)) if contents.log else None
     with writing():
         if met:
-            nameless = Session.objects.filter(pk=met.session.pk, anonymous=True)
+            nameless = Session.objects.filter(pk=met.pk, anonymous=True)
             nameless.update(name=name, anonymous=False, version=F("version") + 1)
         return Session.objects.get_or_create(user=user, name=name)[0]
 

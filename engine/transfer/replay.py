@@ -16,9 +16,10 @@ from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import History, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
+from engine.archive.heads import newest_call
 from engine.archive.models import Reading
 from engine.archive.placement import Placed, place
-from engine.archive.sessions import first_request_title, newest_call, stored_model, stored_name, title_from
+from engine.archive.sessions import first_request_title, stored_model, stored_name, title_from
 from engine.archive.tree import Tree
 from engine.context.budget import Usage, scale_of, was_truncated
 from engine.context.events import Event, Label, Tag, Trigger, Window
@@ -168,7 +169,7 @@ class _Replay:
 
     def _move_head(self, placed: Placed) -> None:
         session = self.tree.session
-        session.move_head(placed.seq, placed.messages[-1].key, newest_call(placed.messages))
+        session.move_head(placed.seq, placed.messages[-1].head_key, newest_call(placed.messages))
         meter.forget_report(session)
         snapshot = snapshot_at_head(self.tree)
         meter.record_window(session, snapshot, snapshot.window)

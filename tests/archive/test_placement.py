@@ -136,11 +136,56 @@ def test_a_pruned_result_keeps_its_place_and_both_versions_are_archived_once(ses
     assert asides(session) == [(3, "[pruned]")]
 
 
-def test_after_a_rewritten_message_a_known_call_leads_back_into_the_tree(session):
+def test_a_rewritten_message_keeps_its_place_and_both_versions_are_archived(session):
     session.send(*TURN)
-    assert session.send(user("Fix the unit test."), *TURN[1:], user("Push.")) == [5, 2, 3, 4, 6]
+    assert session.send(user("Fix the unit test."), *TURN[1:], user("Push.")) == [1, 2, 3, 4, 6]
     assert (session.path[0].block.text, session.events[1].block.text) == ("Fix the unit test.", "Fix the test.")
-    assert parents(session)[6] == 4
+    assert asides(session) == [(1, "Fix the unit test.")]
+
+
+def chat(*numbers):
+    return [each for n in numbers for each in (user(f"Question {n}?"), say(f"Answer {n}. " * 10))]
+
+
+@pytest.mark.parametrize("dropped", [1, 2, 3])
+def test_a_history_that_slides_is_not_archived_again(session, dropped):
+    session.send(*chat(1, 2, 3))
+    assert session.send(*chat(1, 2, 3)[dropped:], user("More.")) == [*range(dropped + 1, 8)]
+
+
+def test_short_replies_count_together(session):
+    history = [each for n in range(12) for each in (user(f"{n}?"), say(f"It is {n}, I think."))]
+    session.send(*history)
+    assert session.send(*history[4:], user("More.")) == [*range(5, 26)]
+
+
+def test_one_short_reply_is_a_coincidence(session):
+    session.send(user("Is it raining?"), say("Yes."))
+    assert session.send(user("Delete everything?"), say("Yes."), user("Why?")) == [3, 4, 5]
+
+
+@pytest.mark.parametrize("decorated", [[user("<context>…</context> Sure?")], [user("<context>…"), user("Sure?")]])
+def test_a_message_that_was_decorated_while_it_was_the_newest_keeps_its_place(session, decorated):
+    asked = session.send(*chat(1), decorated)[-1]
+    session.answer(say("Yes."))
+    assert session.send(*chat(1), user("Sure?"), say("Yes."), user("Good."))[:4] == [1, 2, asked, asked + 1]
+
+
+def test_a_corrected_reply_branches_and_the_rest_is_found_again(session):
+    session.send(*chat(1, 2, 3))
+    corrected = [user("Question 1?"), say("Corrected."), *chat(2, 3), user("More.")]
+    assert session.send(*corrected) == [1, 7, 3, 4, 5, 6, 8]
+    assert session.send(*corrected, say("No.")) == [1, 7, 3, 4, 5, 6, 8, 9]
+
+
+def test_a_note_in_place_of_dropped_messages_is_no_version_of_one(session):
+    session.send(*chat(1, 2, 3))
+    assert session.send(user("(Earlier messages were cut.)"), *chat(2, 3)[1:], user("More.")) == [7, 4, 5, 6, 8]
+
+
+def test_a_long_reply_that_is_repeated_does_not_lead_back(session):
+    session.send(*chat(1))
+    assert session.send(*chat(1, 1), user("More.")) == [1, 2, 3, 4, 5]
 
 
 def test_a_reply_is_known_however_the_agent_spaces_and_splits_it(session):

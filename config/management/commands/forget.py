@@ -1,3 +1,4 @@
+import shlex
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -5,7 +6,7 @@ from django.db import DatabaseError
 
 from config.management.base import ArchiveCommand, terminal_safe
 from engine.archive.models import Session
-from engine.maintenance.forgetting import NotErasedError, forget
+from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
 
 
 class Command(ArchiveCommand):
@@ -14,9 +15,13 @@ class Command(ArchiveCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("sessions", nargs="+", metavar="ID")
         parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+        parser.add_argument("--sub-agents", action="store_true", help="delete the sessions of their sub-agents too")
 
     def handle(self, *args: Any, **options: Any) -> None:
         sessions = [self.session(name) for name in dict.fromkeys(options["sessions"])]
+        left = sub_agents(*sessions)
+        if options["sub_agents"]:
+            sessions, left = sessions + left, []
         for session in sessions:
             self.stdout.write(terminal_safe(f"{session.name} · {session.title} · {session.events.count():,} event(s)"))
         if not options["yes"] and not _confirmed():
@@ -28,6 +33,11 @@ class Command(ArchiveCommand):
         except DatabaseError as problem:
             raise CommandError(f"Nothing was deleted, since the archive cannot be written ({problem}).") from None
         self.stdout.write(f"Forgot {len(sessions)} session(s).")
+        if left:
+            command = shlex.join(["turnleaf", "forget", *(session.name for session in left)])
+            self.stdout.write(
+                terminal_safe(f"{len(left)} sub-agent session(s) are still stored. Delete them with: {command}")
+            )
         forks = Session.objects.filter(user=sessions[0].user_id, forked_from__in=[session.name for session in sessions])
         for fork in forks:
             self.stdout.write(

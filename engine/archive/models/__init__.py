@@ -1,6 +1,7 @@
 """The tables."""
 
 from engine.archive.models.history import Event, Prompt, Window
+from engine.archive.models.lookups import Landmark, PromptUse
 from engine.archive.models.notes import Note
 from engine.archive.models.readings import Reading
 from engine.archive.models.rescues import Rescue
@@ -17,9 +18,11 @@ __all__ = [
     "IndexSegment",
     "IndexShard",
     "Key",
+    "Landmark",
     "Limit",
     "Note",
     "Prompt",
+    "PromptUse",
     "Reading",
     "Rescue",
     "Session",

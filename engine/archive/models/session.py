@@ -30,7 +30,8 @@ class Session(models.Model):
     last_seq = models.IntegerField(default=0)
     head = models.IntegerField(default=0)
     head_key = models.BigIntegerField(default=0)  # these two find a session that has no id
-    head_call = models.BigIntegerField(default=0)
+    head_call = models.BigIntegerField(default=0)  # the landmark of its newest distinctive reply
+    system_hash = models.BigIntegerField(default=0)  # of the agent's system prompt, to tell such sessions apart
     window_no = models.IntegerField(default=1)
     history_tool = models.CharField(max_length=40, default="ctx_history")  # as its model knows these two
     notes_tool = models.CharField(max_length=40, default="ctx_notes")
@@ -62,6 +63,7 @@ class Session(models.Model):
             models.Index(fields=["user", "-updated"], name="recent_sessions"),
             models.Index(fields=["user", "project"], name="projects"),
             models.Index(fields=["head_key"], name="heads"),
+            models.Index(fields=["head_call"], name="head_landmarks"),
         ]
 
     def __str__(self) -> str:
@@ -87,6 +89,9 @@ class Session(models.Model):
 
     def set_model(self, upstream: str, model: str, *, managed: bool = True) -> None:
         self.upstream, self.model, self.managed = upstream, model, managed
+
+    def set_system_hash(self, system_hash: int) -> None:
+        self.system_hash = system_hash
 
     def set_tool_names(self, history: str, notes: str) -> None:
         self.history_tool, self.notes_tool = history, notes
