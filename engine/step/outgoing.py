@@ -1,6 +1,7 @@
 """The request that goes upstream: its bytes, and what has to be archived before it leaves."""
 
 from functools import partial
+from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from engine.archive import counters, db, prompts
@@ -11,6 +12,7 @@ from engine.archive.tree import Tree
 from engine.context.events import Kind, Tag
 from engine.context.ladder import output_room
 from engine.step.state import StepState, View
+from engine.wire.cache_marks import with_mark_at_end
 from engine.wire.edits import output_limited, without_bound_thinking
 from engine.wire.request import Request, raw_fields
 
@@ -23,7 +25,10 @@ def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool)
     """Write the agent's request with the live window as its history. `output_limit`, unless 0, caps max_tokens."""
     request, traits, fields = state.incoming.request, state.traits, view.injected.fields
     history = request.protocol.HISTORY
-    changes = fields | {history: fields[history] + view.rendering.messages}
+    messages = view.rendering.messages
+    if any(event.tag is Tag.HIDDEN for event in takewhile(lambda event: event.is_ours, reversed(state.path))):
+        messages = with_mark_at_end(request, messages)
+    changes = fields | {history: fields[history] + messages}
     room = output_room(traits.window_tokens, view.used_tokens) if traits.counts_output else 0
     if 0 < (limit := min(filter(None, (room, output_limit)), default=0)) < request.output_limit:
         changes |= output_limited(request, limit)

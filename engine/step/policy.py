@@ -12,6 +12,7 @@ from engine.operations import rollover
 from engine.step import oversize
 from engine.step.state import StepState, View
 from engine.tools import specs
+from engine.wire.arranging import takes_reminder
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +54,11 @@ def _cannot_fit(budget: Budget, tokens: int) -> bool:
 def _remind(state: StepState, view: View) -> View:
     budget, notes_tool = view.budget, view.injected.name_of(specs.NOTES)
     topic = reminders.due(budget, view.used_tokens, view.rendering.total.topics)
-    prefilled = state.last_event.block.role is Role.ASSISTANT
+    is_retry = not state.tree.unsaved_events  # it must go as it went before, or the provider's cache misses
     has_room = view.used_tokens < (budget.forced + budget.window) // 2  # a reminder must never cause an overflow
-    if not topic or not notes_tool or prefilled or not has_room:
+    if not topic or not notes_tool or is_retry or not has_room:
+        return view
+    if not takes_reminder(state.incoming.request.protocol, state.path):
         return view
     text = reminders.wording(topic, budget, view.used_tokens, notes_tool)
     state.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, topic))

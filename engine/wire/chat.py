@@ -36,6 +36,10 @@ def is_manageable(field: Callable[[str], object]) -> bool:
     return field("n") in (None, 1) and not field("functions")
 
 
+def forces_a_call(field: Callable[[str], object]) -> bool:
+    return field("tool_choice") in ("required", "any")  # the second is Mistral's word
+
+
 def is_prompt(message: Json) -> bool:
     return message["role"] in ("system", "developer")
 
@@ -69,8 +73,10 @@ def _read_call(call: Json) -> Block:
 def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
     first = blocks[0]
     if first.kind is Kind.RESULT:
-        fields = {"role": "tool", "tool_call_id": first.call_id, "content": parts.result_content(first)}
-        return fields | parts.restored(NAME, first.detached())
+        rest, output = parts.restored(NAME, first), parts.result_content(first)
+        if mark := rest.pop("cache_control", None):
+            output = parts.marked(output, mark)
+        return {"role": "tool", "tool_call_id": first.call_id, "content": output} | rest
     said = [block for block in blocks if block.kind not in (Kind.THOUGHT, Kind.CALL)]
     plain = all(block.kind is Kind.TEXT and not block.cache_mark for block in said)
     content = parts.joined(said, Kind.TEXT, "\n\n") if plain else [parts.write_part(NAME, block) for block in said]
@@ -96,6 +102,14 @@ def slot(block: Block) -> tuple[int, str]:
     return (0, "") if block.role is Role.TOOL else (1, "" if block.role is Role.SYSTEM else block.role)
 
 
+def with_text(result: Block, text: str) -> Block | None:
+    return parts.with_text(result, text)
+
+
+def setup_changes(blocks: Sequence[Block]) -> list[Block]:
+    return []
+
+
 def may_restore(thought: Block) -> bool:
     """Restore all but a bare `reasoning` field, which providers send but refuse to take."""
     return not thought.extra or "reasoning_details" in parts.restored(NAME, thought)
@@ -108,12 +122,7 @@ def tools_in(prompt: Json) -> list[Json]:
 def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
     functions = ({"name": t.name, "description": t.description, "parameters": t.parameters} for t in tools)
     *lead, last = prompt[HISTORY] or [{"role": "system", "content": ""}]  # many templates take one system message
-    content = last.get("content") or ""
-    briefed = (
-        [*content, {"type": "text", "text": briefing}]
-        if isinstance(content, list)
-        else "\n\n".join(filter(None, [content, briefing]))
-    )
+    briefed = parts.briefed(last.get("content") or "", briefing)
     ours = [{"type": "function", "function": function} for function in functions]
     return {"tools": [*prompt.get("tools", []), *ours], HISTORY: [*lead, last | {"content": briefed}]}
 

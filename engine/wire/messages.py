@@ -1,17 +1,19 @@
 """Anthropic Messages."""
 
+import json
 import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from msgspec import Raw
 from msgspec.structs import replace
 
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.context.traits import Traits
 from engine.wire import parts
-from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
+from engine.wire.codec import Frame, Json, dumps, dumps_text, frame, object_in
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 
@@ -42,12 +44,16 @@ def is_manageable(field: Callable[[str], object]) -> bool:
     return True
 
 
+def forces_a_call(field: Callable[[str], object]) -> bool:
+    return isinstance(choice := field("tool_choice"), dict) and choice.get("type") == "any"
+
+
 def is_prompt(message: Json) -> bool:
     return False
 
 
 def read(message: Json) -> list[Block]:
-    role, content = Role(message["role"]), message["content"]
+    role, content = Role(message["role"]), message.get("content") or []  # a system message may hold settings alone
     return (
         parts.read_content(NAME, role, content) if isinstance(content, str) else [_read_part(role, p) for p in content]
     )
@@ -77,13 +83,17 @@ def _read_part(role: Role, part: Json) -> Block:
             return Block(
                 role, Kind.THOUGHT, parts.text_in(part, "thinking"), extra=parts.leftovers(NAME, part, "thinking")
             )
-    return parts.read_part(NAME, role, part)
+    # The provider's own tools are called and answered inside replies, and the id keeps a cut from parting the two.
+    is_call = str(part.get("type")).endswith("_tool_use")
+    return replace(parts.read_part(NAME, role, part), call_id=parts.text_in(part, "id" if is_call else "tool_use_id"))
 
 
 def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
     filled = [block for block in blocks if block.kind is not Kind.TEXT or block.text.strip()]  # blank text is refused
     role = slot(blocks[0])[1]
     kept = filled if filled or role == "system" else blocks  # a system message may hold settings alone
+    if any(block.raw is None for block in filled):  # what a window keeps must outlast the turn
+        original = {name: value for name, value in original.items() if name != "clear_at"}
     return original | {"role": role, "content": [_write_part(block) for block in kept]}
 
 
@@ -108,6 +118,19 @@ def slot(block: Block) -> tuple[int, str]:
     return SLOTS[block.role]
 
 
+def with_text(result: Block, text: str) -> Block | None:
+    return parts.with_text(result, text)
+
+
+def setup_changes(blocks: Sequence[Block]) -> list[Block]:
+    changes = [block.detached() for block in blocks if block.kind is Kind.OTHER]  # tools that were added or removed
+    settings: Json = {}
+    for raw in (bytes(block.raw) for block in blocks if block.raw is not None):
+        settings |= json.loads(raw).get("output_config") or {} if b'"output_config"' in raw else {}
+    message = Raw(dumps({"role": "system", "output_config": settings}))
+    return [*changes, Block(Role.SYSTEM, Kind.TEXT, "", raw=message)] if settings else changes
+
+
 def may_restore(thought: Block) -> bool:
     return bool(parts.restored(NAME, thought))
 
@@ -117,10 +140,9 @@ def tools_in(prompt: Json) -> list[Json]:
 
 
 def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
-    system = prompt.get("system") or []
+    system = parts.briefed(prompt.get("system") or [], briefing)
     ours = [{"name": tool.name, "description": tool.description, "input_schema": tool.parameters} for tool in tools]
-    briefed = f"{system}\n\n{briefing}" if isinstance(system, str) else [*system, {"type": "text", "text": briefing}]
-    return prompt | {"system": briefed, "tools": [*prompt.get("tools", []), *ours]}
+    return prompt | {"system": system, "tools": [*prompt.get("tools", []), *ours]}
 
 
 def read_reply(body: Json) -> Reply:

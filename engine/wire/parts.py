@@ -92,6 +92,30 @@ def result_content(block: Block) -> Any:
     return json.loads(block.media) if block.media else block.text
 
 
+def with_text(result: Block, text: str, text_type: str = "text") -> Block | None:
+    """Add a text at the end of a result. None if it holds more than texts and images, which may not be mixed."""
+    media = b""
+    if result.media:
+        content = json.loads(result.media)
+        if not isinstance(content, list) or any(part.get("type") not in TEXT_TYPES + IMAGE_TYPES for part in content):
+            return None
+        media = dumps([*content, {"type": text_type, "text": text}])
+    return replace(result, text=f"{result.text}\n\n{text}", media=media, siblings=0)
+
+
+def briefed(content: str | list[Json] | None, briefing: str, text_type: str = "text") -> str | list[Json]:
+    """Add the briefing to a system prompt, in the form that it has."""
+    if isinstance(content, list):
+        return [*content, {"type": text_type, "text": briefing}]
+    return f"{content}\n\n{briefing}" if content else briefing
+
+
+def marked(content: str | list[Json], mark: Json) -> list[Json]:
+    """Put a cache mark on a content's last part."""
+    *earlier, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [*earlier, last | {"cache_control": mark}]
+
+
 def text_in(fields: Json, name: str) -> str:
     value = fields.get(name) or ""
     if not isinstance(value, str):

@@ -74,6 +74,9 @@ class Protocol(typing.Protocol):
     def is_manageable(self, field: Callable[[str], object]) -> bool:
         """Whether Turnleaf can take part in a request, given the way to read its fields."""
 
+    def forces_a_call(self, field: Callable[[str], object]) -> bool:
+        """Whether the model has to call a tool, and may choose which."""
+
     def is_prompt(self, message: Json) -> bool:
         """Whether a message at the very start belongs to the system prompt."""
 
@@ -93,6 +96,12 @@ class Protocol(typing.Protocol):
 
         Neighbours with the same role share a message. A block with an empty role gets a message of its own.
         """
+
+    def with_text(self, result: Block, text: str) -> Block | None:
+        """Add a text at the end of a tool result. None if that kind of result takes no text."""
+
+    def setup_changes(self, blocks: Sequence[Block]) -> list[Block]:
+        """Pick, from a history's system blocks, the changes of tools and settings that hold from their place on."""
 
     def may_restore(self, thought: Block) -> bool:
         """Whether the provider takes back this thought where the agent did not resend it."""

@@ -11,7 +11,8 @@ from engine.context import view
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.identity import common_prefix_length, hashed
 from engine.context.traits import Traits
-from engine.wire.codec import dumps
+from engine.wire import arranging
+from engine.wire.codec import Json, dumps
 from engine.wire.protocol import Protocol
 
 
@@ -37,6 +38,7 @@ class Totals(Struct, frozen=True):
     work_tokens: int = 0  # the agent's replies and results, which a rollover leaves out
     thoughts: int = 0
     topics: frozenset[str] = frozenset()  # of Turnleaf's own events in this window
+    calls: tuple[str, ...] = ()  # the ids of the calls in the last stretch
 
 
 class Rendering(Struct, frozen=True):
@@ -74,13 +76,15 @@ def render(
         messages = earlier.messages[: totals[-1].messages]
     else:
         start = view.tail_start(path, key.window)
-        events = view.opening(path, start, key.window, archive) + path[start:]
+        opening = view.opening(path, start, key.window, archive)
+        events = arranging.with_setup(key.protocol, opening, path[:start]) + path[start:]
         totals, messages = [Totals(prefix_hash=key.prompt_hash)], []
     for _, group in groupby(events[totals[-1].events :], _is_reply):
         stretch, before = list(group), totals[-1]
-        sent = _without_stale_thoughts(view.as_sent(stretch, key.window), key, before.prefix_hash)
+        shown = _without_stale_thoughts(view.as_sent(stretch, key.window), key, before.prefix_hash)
+        sent = arranging.arranged(key.protocol, shown, before.calls)
         messages += pack(key.protocol, [event.block for event in sent], key.traits, has_gaps=len(sent) < len(stretch))
-        totals.append(_added_up(before, sent, key, len(stretch), len(messages)))
+        totals.append(_added_up(before, stretch, sent, key, len(messages)))
     return Rendering(key, path, start, events, messages, totals)
 
 
@@ -109,7 +113,10 @@ def _message(protocol: Protocol, blocks: list[Block], traits: Traits) -> Raw:
     original = next((block.raw for block in blocks if block.raw is not None), None)
     if original is not None and all(block.raw is original and block.siblings == len(blocks) for block in blocks):
         return original
-    return Raw(dumps(protocol.write(blocks, json.loads(bytes(original or b"{}")), traits)))
+    fields: Json = {}
+    for raw in dict.fromkeys(bytes(block.raw) for block in blocks if block.raw is not None):  # several may have met
+        fields |= json.loads(raw)
+    return Raw(dumps(protocol.write(blocks, fields, traits)))
 
 
 def _is_reply(event: Event) -> bool:
@@ -128,7 +135,7 @@ def _without_stale_thoughts(events: list[Event], key: RenderKey, prefix_hash: in
     return [event for event in events if event.block.kind is not Kind.THOUGHT or stays(event)]
 
 
-def _added_up(before: Totals, sent: Sequence[Event], key: RenderKey, events: int, messages: int) -> Totals:
+def _added_up(before: Totals, stretch: Sequence[Event], sent: Sequence[Event], key: RenderKey, messages: int) -> Totals:
     prefix_hash = before.prefix_hash
     if key.traits.binds_thinking:
         for block in (event.block for event in sent):
@@ -139,9 +146,9 @@ def _added_up(before: Totals, sent: Sequence[Event], key: RenderKey, events: int
         for e in sent
         if e.block.role in (Role.ASSISTANT, Role.TOOL) and e.block.kind is not Kind.THOUGHT and not e.is_ours
     )
-    topics = {event.topic for event in sent if event.is_ours and event.topic and event.seq > key.window.at}
+    topics = {event.topic for event in stretch if event.is_ours and event.topic and event.seq > key.window.at}
     return Totals(
-        events=before.events + events,
+        events=before.events + len(stretch),
         messages=messages,
         prefix_hash=prefix_hash,
         message_tokens=before.message_tokens + sum(event.tokens for event in sent) - results,
@@ -149,4 +156,5 @@ def _added_up(before: Totals, sent: Sequence[Event], key: RenderKey, events: int
         work_tokens=before.work_tokens + sum(work),
         thoughts=before.thoughts + sum(event.block.kind is Kind.THOUGHT for event in sent),
         topics=before.topics | topics if topics else before.topics,
+        calls=tuple(event.block.call_id for event in sent if event.block.kind is Kind.CALL),
     )

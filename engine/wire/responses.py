@@ -13,11 +13,11 @@ from engine.context.events import Block, Kind, Role
 from engine.context.traits import Traits
 from engine.wire import chat, compaction_items, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
-from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
+from engine.wire.protocol import Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 
 NAME = "responses"
-PATH = re.compile("/responses" + PATH_END)
+PATH = re.compile(r"/responses(?P<count>/count_tokens|/input_tokens|/compact)?\Z")  # each gets the live window
 OWN_HEADER = ""
 RESPONSE_HEADERS: Mapping[str, str] = {"x-reasoning-included": "true"}  # or Codex adds an estimate for old reasoning
 HISTORY = "input"
@@ -27,6 +27,7 @@ UPSTREAM_HISTORY: tuple[str, ...] = ("previous_response_id", "conversation", "ba
 FORBID_TOOLS: Json = {"tool_choice": "none"}
 COMPACTION: Compaction | None = compaction_items
 
+UPDATE = "configuration_update"
 ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 BLANK_IMAGE = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGP4DwABAQEAsTj2FAAAAABJRU5ErkJggg=="
@@ -40,6 +41,10 @@ ITEM_ROLES = (
 
 def is_manageable(field: Callable[[str], object]) -> bool:
     return True
+
+
+def forces_a_call(field: Callable[[str], object]) -> bool:
+    return field("tool_choice") == "required"
 
 
 def is_prompt(message: Json) -> bool:
@@ -113,6 +118,27 @@ def slot(block: Block) -> tuple[int, str]:
     return 0, "user" if block.role is Role.USER else ""
 
 
+def with_text(result: Block, text: str) -> Block | None:
+    takes_text = parts.restored(NAME, result).get("type") in (None, "custom_tool_call_output")
+    return parts.with_text(result, text, "input_text") if takes_text else None
+
+
+def setup_changes(blocks: Sequence[Block]) -> list[Block]:
+    changes: list[Block] = []
+    replaced: set[tuple[str, str]] = set()  # the settings that a later update gives again
+    for block in (block for block in reversed(blocks) if block.name in ("additional_tools", UPDATE)):
+        if block.name == UPDATE:
+            item = parts.write_part(NAME, block)
+            settings = {(name, key) for name, value in item.items() if isinstance(value, dict) for key in value}
+            if settings <= replaced and not item.get("tools"):
+                continue
+            replaced |= settings
+            if changes and changes[-1].name == UPDATE:  # two in a row are refused
+                changes.append(Block(Role.USER, Kind.TEXT, "[smart-compact] The settings changed here."))
+        changes.append(block.detached())
+    return changes[::-1]
+
+
 def may_restore(thought: Block) -> bool:
     item = parts.restored(NAME, thought)
     return bool(item.get("encrypted_content") or item.get("content"))
@@ -128,13 +154,24 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
         {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": False}
         for t in tools
     ]
-    lead = [
-        *prompt[HISTORY],
-        {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": briefing}]},
-    ]
-    if "tools" not in prompt and "tools" in lead[0]:  # Codex's default model takes its tools as the first item
+    prompt = _briefed(prompt, briefing)
+    lead = prompt[HISTORY]
+    if "tools" not in prompt and lead and "tools" in lead[0]:  # Codex's default model takes its tools as an item
         return prompt | {HISTORY: [lead[0] | {"tools": [*lead[0]["tools"], *ours]}, *lead[1:]]}
-    return prompt | {"tools": [*prompt.get("tools", []), *ours], HISTORY: lead}
+    return prompt | {"tools": [*prompt.get("tools", []), *ours]}
+
+
+def _briefed(prompt: Json, briefing: str) -> Json:
+    """Add the briefing to the last system text that there is, since many chat templates take only one."""
+    lead = list(prompt[HISTORY])
+    last = max((i for i, item in enumerate(lead) if "content" in item), default=None)
+    if last is not None:
+        lead[last] = lead[last] | {"content": parts.briefed(lead[last]["content"], briefing, "input_text")}
+    elif prompt.get("instructions"):
+        return prompt | {"instructions": parts.briefed(prompt["instructions"], briefing, "input_text")}
+    else:
+        lead.append({"type": "message", "role": "developer", "content": parts.briefed([], briefing, "input_text")})
+    return prompt | {HISTORY: lead}
 
 
 def read_reply(body: Json) -> Reply:
@@ -149,18 +186,20 @@ def read_reply(body: Json) -> Reply:
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
     output = [item for body in rounds for item in body["output"] if not _is_ours(item, ours)]
-    return _without_our_tools(rounds[-1], prompt) | {"output": output}
+    return _without_ours(rounds[-1], prompt) | {"output": output}
 
 
 def _is_ours(item: Json, ours: Collection[str]) -> bool:
     return item.get("type") == "function_call" and item.get("name") in ours
 
 
-def _without_our_tools(response: Json, prompt: Json) -> Json:
-    """Take our tools out of the list that a response echoes."""
-    return (
-        response | {"tools": response["tools"][: len(prompt.get("tools", []))]} if response.get("tools") else response
-    )
+def _without_ours(response: Json, prompt: Json) -> Json:
+    """Take our tools and briefing out of the prompt that a response echoes."""
+    if response.get("tools"):
+        response = response | {"tools": response["tools"][: len(prompt.get("tools", []))]}
+    if response.get("instructions") and prompt.get("instructions"):
+        response = response | {"instructions": prompt["instructions"]}
+    return response
 
 
 class _Splice(Splice):
@@ -192,7 +231,7 @@ class _Splice(Splice):
     def take(self, event: Json, raw: bytes) -> bytes:
         kind = event["type"]
         if kind in ("response.created", "response.queued", "response.in_progress"):
-            response = _without_our_tools(event["response"], self.prompt)
+            response = _without_ours(event["response"], self.prompt)
             data = raw if response is event["response"] else frame(event | {"response": response})
             if not self.continues:
                 self.sequence = event.get("sequence_number", self.sequence)
@@ -203,7 +242,7 @@ class _Splice(Splice):
             earlier = self.shown[: len(self.shown) - len(self.indexes)]
             merged = merge([{"output": earlier}, self.body()], self.ours, self.prompt)
             spliced = self.continues or any(_is_ours(item, self.ours) for item in self.body()["output"])
-            response = merged | self.identity if spliced else _without_our_tools(self.response, self.prompt)
+            response = merged | self.identity if spliced else _without_ours(self.response, self.prompt)
             return self.hold_closing(self._renumbered(event, raw, response=response))
         if event.keys() & {"output_index", "item", "item_id"}:
             return self._take_item(event, raw)

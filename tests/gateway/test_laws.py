@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from tests.rig import DIALECTS, Agent, call, fail, filler, image, think
 
 STANDING = "<system-reminder>\nInstructions from AGENTS.md: never push to main.\n</system-reminder>"
-REMINDER = "[smart-compact reminder]"
 SESSION_HEADER = "x-deepseek-harness-session-id"
 OUR_CALLS = [
     ("ctx_notes", {"op": "append", "text": "Noted."}),
@@ -38,13 +37,6 @@ detours = st.one_of(
     st.tuples(st.just("retry"), replies),
     st.tuples(st.just("switch"), families),
 )
-
-
-def breaks_cache(earlier, later):
-    """Less one known fault, which `test_a_retry_leaves_the_reminder_before_it_as_it_was` holds. They go together."""
-    *before, last = earlier.parts
-    joined = earlier.protocol == "chat" and last.text.startswith(REMINDER) and later.parts[:-1] == before
-    return not (later.extends(earlier) or (joined and later.parts[-1].text.startswith(f"{last.text}\n\n{REMINDER}")))
 
 
 class Session:
@@ -85,7 +77,7 @@ class Session:
             assert [text for text in (agent.system, STANDING, request) if text not in seen.text] == [], "law 5"
             unasked = "\n".join(seen.texts("user"))  # recall may find what was rewound
             assert [text for text in self.undone if text in unasked] == [], "a rewound request is off the path"
-        breaks = sum(breaks_cache(*pair) for pair in pairwise(agent.model.seen[kept:]))
+        breaks = sum(not later.extends(earlier) for earlier, later in pairwise(agent.model.seen[kept:]))
         assert breaks <= self.windows() - windows, "law 3"
         if command:
             agent.ask(command)
@@ -155,7 +147,6 @@ def test_the_laws_hold_through_rewinds_forks_retries_and_other_models(server, pr
     assert server.faults()[logged:] == []
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="On Chat, a second reminder is joined to the first.")
 def test_a_retry_leaves_the_reminder_before_it_as_it_was(start_server):
     tiers = [percent / 100 for percent in range(10, 70)]  # so close that a reminder's own tokens pass the next
     agent = Agent(start_server(f"[rollover]\nreminder_tiers = {tiers}\n"), "chat", window=4_000)

@@ -29,7 +29,8 @@ def test_tools_and_instructions_given_as_items_stay_first_in_every_window(agent)
     assert "run0 3:" in agent.use("ctx_history", op="read", seq=4)
     seen = agent.model.last
     assert ANCHOR in seen.text and agent.model.cache_breaks == 1 and "tools" not in seen.body
-    assert seen.body["input"][0]["tools"][:2] == LEAD[0]["tools"] and seen.body["input"][1] == LEAD[1]
+    tools, rules = seen.body["input"][:2]
+    assert tools["tools"][:2] == LEAD[0]["tools"] and rules["content"][:-1] == LEAD[1]["content"]
     assert "turnleaf_new_context" in seen.tools and "make step0" in agent.archived()
 
 

@@ -218,7 +218,7 @@ def test_moving_cache_marks_change_nothing_and_reach_the_provider(new_agent):
         block = agent.hear(filler(f"turn{turn}", 5_000)).history[-1]["content"][0]
         block["cache_control"] = mark
         agent.step([think("Hm."), call("ctx_notes", op="list")], "Read.")
-        assert agent.model.last.raw.count(b"cache_control") == 1
+        assert [seen.raw.count(b"cache_control") for seen in agent.model.seen[-2:]] == [1, 2]
         del block["cache_control"]
     assert agent.model.cache_breaks == 0 and len(agent.model.last.texts("think")) == 8
 

@@ -96,7 +96,7 @@ def test_any_event_can_be_read_whole_page_by_page(new_agent):
     agent.post("rollover")
     seq, offset, pages = agent.archived().index(log) + 1, 0, []
     while offset < len(log):
-        page = agent.use("ctx_history", op="read", seq=seq, offset=offset)
+        page = agent.use("ctx_history", op="read", seq=seq, offset=offset).partition("\n\n[smart-compact reminder]")[0]
         following = re.search(r"offset\W+(\d+)\D*$", page)
         end = int(following[1]) if following else len(log)
         assert offset < end and log[offset:end] in page and len(page) < 4_200 * 4
