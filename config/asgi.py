@@ -6,6 +6,7 @@ from django.core.asgi import get_asgi_application
 
 pages = get_asgi_application()
 
+from config.reloading import reload_if_changed  # noqa: E402
 from dashboard.routing import sockets  # noqa: E402  (models can be imported only once Django is set up)
 from engine.gateway.access import allow_own_address  # noqa: E402
 from engine.gateway.app import gateway  # noqa: E402
@@ -16,6 +17,7 @@ BY_TYPE: dict[str, Callable[..., Awaitable[None]]] = {"http": pages, "websocket"
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
+    reload_if_changed()
     if scope.get("server"):
         allow_own_address(scope["server"][0])
     app = gateway if scope.get("path", "").startswith("/to/") else BY_TYPE[scope["type"]]

@@ -48,10 +48,11 @@ def lasting_secret(path: Path) -> str:
     return secret
 
 
-def read_options(path: Path) -> Config:
+def read_options(path: Path, *, quietly: bool = False) -> Config:
+    """Read and check config.toml. Unless `quietly`, print a remark on each key that has no effect."""
     try:
         table = tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
-        for remark in _remarks(Config, table):
+        for remark in () if quietly else _remarks(Config, table):
             print(f"{path.name}: {remark}", file=sys.stderr)
         return Config.model_validate(table)
     except ValidationError as invalid:

@@ -30,7 +30,7 @@ from engine.step.step import Step
 from engine.wire import Route, protocol_for_errors, route_of
 from engine.wire.request import BadBodyError, Request, parse_request
 
-_bases: dict[str, str] = {}  # an upstream's URL never changes while a server runs
+_registered: dict[str, str] = {}  # the upstreams of `turnleaf run`, whose URLs never change
 
 
 async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
@@ -73,16 +73,16 @@ async def _serve(exchange: Exchange) -> None:
 async def _resolve(scope: Scope) -> tuple[str, URL]:
     """Return the name of a request's upstream, and the URL there."""
     name, slash, rest = scope["raw_path"].decode("latin-1").removeprefix("/to/").partition("/")
-    if name not in _bases:
-        known = await work(upstreams.all_upstreams)
-        _bases.update({upstream: str(URL(url)).rstrip("/") for upstream, url in known.items()})
-    if name not in _bases:
-        advice = f"Add it with `--upstream {name}=URL`, or use {', '.join(settings.OPTIONS.upstreams)}."
+    configured = settings.OPTIONS.upstreams
+    if name not in configured and name not in _registered:
+        _registered.update(await work(upstreams.registered))
+    if not (base := configured.get(name) or _registered.get(name)):
+        advice = f"Add it with `--upstream {name}=URL`, or use {', '.join(configured)}."
         raise GatewayError(404, f"No upstream {name!r}. {advice}")
     if ".." in unquote(rest).replace("\\", "/").split("/"):
         raise GatewayError(400, "The path leads out of the upstream's base URL. Take the `..` out of it.")
     query = scope["query_string"].decode("latin-1")
-    return name, URL(f"{_bases[name]}{slash}{rest}{'?' if query else ''}{query}", encoded=True)
+    return name, URL(f"{str(URL(base)).rstrip('/')}{slash}{rest}{'?' if query else ''}{query}", encoded=True)
 
 
 @metrics.intake.time()

@@ -10,9 +10,11 @@ from django.conf import settings
 from msgspec import Struct
 from yarl import URL
 
+from engine.gateway.certificates import tls_context
 from engine.gateway.exchange import GatewayError, HeaderList
 
 CONNECT_SECONDS = 15
+MAX_HEADER_BYTES, MAX_HEADERS = 256 << 10, 1000  # of a response. aiohttp's own are 8 kB and 128
 FAILURES = (aiohttp.ClientError, TimeoutError)
 
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"content-length"}
@@ -33,6 +35,7 @@ class Destination(Struct, frozen=True):
     headers: list[tuple[str, str]]
 
     def send(self, body: bytes) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        idle = settings.OPTIONS.server.upstream_idle_seconds
         return _client(asyncio.get_running_loop()).request(
             self.method,
             self.url,
@@ -40,12 +43,15 @@ class Destination(Struct, frozen=True):
             data=body or None,
             proxy=_proxy(self.url.origin()),
             allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=idle),
         )
 
     def unreachable(self, error: BaseException) -> GatewayError:
         """Word a failed call. The text names only the host, since a query or a proxy's address may hold a key."""
         if isinstance(error, aiohttp.SocketTimeoutError):
             cause = f"it sent nothing for {settings.OPTIONS.server.upstream_idle_seconds:g} s"
+        elif isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause = "its certificate is not trusted (for a company's own authority, set SSL_CERT_FILE)"
         else:
             cause = getattr(error, "strerror", None) or type(error).__name__
         advice = "Check its URL, the network and the proxy variables."
@@ -68,10 +74,12 @@ async def close() -> None:
 
 @cache
 def _client(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
-    idle = settings.OPTIONS.server.upstream_idle_seconds
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # many servers close an idle connection at 5 s
-        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=idle),
+        # Many servers close an idle connection at 5 s.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=tls_context() or True),
+        max_line_size=MAX_HEADER_BYTES,
+        max_field_size=MAX_HEADER_BYTES,
+        max_headers=MAX_HEADERS,
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
     )

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
+from django.conf import settings
 from django.db import connections
+from django.utils import translation
 
 from engine.archive import trees
 
@@ -25,6 +27,7 @@ def _run(job: Callable[[], T]) -> T:
     connection = connections["default"]
     if connection.connection is not None and not connection.is_usable():  # PostgreSQL has restarted since the last job
         connection.close()
+    translation.activate(settings.LANGUAGE_CODE)  # which may have changed since the start
     try:
         return job()
     finally:

@@ -15,9 +15,14 @@ from engine.context.identity import hashed
 def all_upstreams() -> dict[str, str]:
     """Return each upstream's base URL by its name."""
     configured: dict[str, str] = settings.OPTIONS.upstreams
-    with suppress(DatabaseError):  # the configured ones need no database (law 7)
-        return configured | dict(Upstream.objects.exclude(name__in=configured).values_list("name", "url"))
-    return configured
+    return configured | {name: url for name, url in registered().items() if name not in configured}
+
+
+def registered() -> dict[str, str]:
+    """Return those that `turnleaf run` found. While the database is away, the configured ones still work (law 7)."""
+    with suppress(DatabaseError):
+        return dict(Upstream.objects.values_list("name", "url"))
+    return {}
 
 
 def register(url: str) -> str:

@@ -20,7 +20,8 @@ MAX_REPLY_CHARS = 400  # a longer one answers some other question
 SEARCHED_CHARS = 600  # at each end of a text. What is to be titled lies between them
 _ASKS = re.compile(
     r"\b(?:generat|creat|writ|giv|suggest|produc|mak|provid"
-    r"|propos|need|choos|pick|come up|summari[sz]|reply with|return)[^.?!\n]{0,60}\btitle\b(?! of\b)|\btitle (?:this|generat|for th(?:is|e) (?:chat|conversation|session|thread))"
+    r"|propos|need|choos|pick|come up|summari[sz]|reply with|return)[^.?!\n]{0,60}\btitle\b(?! of\b)"
+    r"|\btitle (?:this|generat|for th(?:is|e) (?:chat|conversation|session|thread))"
     r"|(?:生成|起|取|拟|总结)[^。？\n]{0,30}标题",
     re.IGNORECASE,
 )

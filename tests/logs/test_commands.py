@@ -123,3 +123,13 @@ def test_a_forgotten_session_leaves_no_trace_and_takes_nothing_else(own):
     assert SECRET not in agent.use("ctx_notes", op="read")
     assert SECRET not in "".join(agent.archived())
     assert agent.events()[0]["seq"] == 1
+
+
+def test_forget_names_the_sub_agents_that_it_leaves_and_can_take_them_too(own):
+    parent, child, grandchild = family = [Agent(own) for _ in range(3)]
+    child.headers["x-parent-session-id"], grandchild.headers["x-parent-session-id"] = parent.session, child.session
+    for agent in family:
+        agent.ask("Hello.", "Hi.")
+    assert f"turnleaf forget {child.session} {grandchild.session}" in own.run("forget", parent.session, "--yes").stdout
+    assert own.run("forget", child.session, "--yes", "--sub-agents").returncode == 0
+    assert not {agent.session for agent in family} & set(names(own))
