@@ -1,4 +1,4 @@
-"""Reaching the server of this data folder, and starting it if none runs."""
+"""The server of this data folder: finding it, starting it if none runs, and stopping it."""
 
 import contextlib
 import http.client
@@ -7,70 +7,109 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.files import locks
 from django.core.management import CommandError
 
-from config import address
+from config import address, pidfile
+from config.address import Address
 from config.cli import USERS_ENVIRONMENT
+from config.supervisor import LOG, PID_FILE, SUPERVISOR
 
-# -P, since the user's folder may hold a config/ of its own.
-TURNLEAF = [sys.executable, "-P", "-c", "from config.cli import main; main()"]
 START_SECONDS = 60
+OF_ONE_RUN = ("TURNLEAF_CONNECT", "TURNLEAF_KEY", "TURNLEAF_SERVER")  # nothing that a server needs
 
 
-def server_url() -> str:
+def running() -> Address | None:
+    """Find the server that runs now, whether or not it answers."""
+    server = address.announced(settings.HOME)
+    if not server or pidfile.is_held(settings.HOME / address.FILE):
+        return server
+    if server.version or os.name != "posix":
+        return None
+    with contextlib.suppress(OSError):
+        os.kill(server.pid, 0)  # if it has gone, another data folder's server may have its port
+        return server if _answers(server) else None
+    return None
+
+
+def supervisor_pid() -> int | None:
+    path = settings.HOME / PID_FILE
+    return int(path.read_bytes()) if pidfile.is_held(path) else None
+
+
+def ready() -> Address | None:
+    """Find the server that takes requests, and wait for one that is being replaced after a crash."""
+    wait_until(lambda: running() or not supervisor_pid(), START_SECONDS)
+    server = running()
+    return server if server and _answers(server) else None
+
+
+def started() -> Address:
+    """Return the server, which is started if none runs. It outlives this command, since others may be using it."""
     if os.name != "posix":
         raise CommandError("This needs Linux, macOS or WSL. Use `turnleaf serve`, and set the agent's base URL.")
     with (settings.HOME / "start.lock").open("w") as lock:
         locks.lock(lock, locks.LOCK_EX)  # agents that start together share one server
-        return _running() or _started()
+        return ready() or _start()
 
 
-def _running() -> str | None:
-    if not (server := address.announced(settings.HOME)):
-        return None
+def version_notice(server: Address) -> str:
+    """Say so if the server is not of this command's version, as after an upgrade."""
+    if server.version == version("turnleaf"):
+        return ""
+    theirs = f"version {server.version}" if server.version else "an older version"
+    return f"The running server is of {theirs}, and this is {version('turnleaf')}. `turnleaf stop`, then try again."
+
+
+def free_port(*wanted: int) -> int:
+    """Return the first free one of these ports and the usual one, or else any."""
+    for port in (*wanted, address.USUAL_PORT, 0):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)) as listener:
+            return int(listener.getsockname()[1])
+    raise CommandError("Turnleaf cannot listen on 127.0.0.1. Check that the loopback interface is up.")
+
+
+def wait_until(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return bool(met)
+
+
+def _answers(server: Address) -> bool:
     with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-        os.kill(server.pid, 0)  # if it has gone, another data folder's server may have its port
         connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=START_SECONDS)
         with contextlib.closing(connection):
             connection.request("GET", "/healthz")
             connection.getresponse()  # even one whose database is away serves agents
-        return server.url
-    return None
+        return True
+    return False
 
 
-def _started() -> str:
-    """It outlives this agent, since others may be using it by then."""
-    (settings.HOME / address.FILE).unlink(missing_ok=True)
-    log = settings.HOME / "server.log"
-    with log.open("wb") as output:
-        server = subprocess.Popen(
-            [*TURNLEAF, "serve", "--no-open", "--port", str(free_port())],
-            env=USERS_ENVIRONMENT | {"TURNLEAF_HOME": str(settings.HOME)},
+def _start() -> Address:
+    last = address.announced(settings.HOME)  # agents that are still open expect its port
+    port = address.fixed_port() or free_port(*([last.port] if last else []))
+    log = settings.HOME / LOG
+    if log.exists():
+        log.replace(log.with_suffix(".log.1"))  # it may say why the last server ended
+    with log.open("ab") as output:
+        supervisor = subprocess.Popen(
+            [*SUPERVISOR, settings.HOME, str(port)],
+            env={name: value for name, value in USERS_ENVIRONMENT.items() if name not in OF_ONE_RUN},
             cwd=settings.HOME,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             start_new_session=True,
         )
-    deadline = time.monotonic() + START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
-        if url := _running():
-            print(f"Started Turnleaf, which logs to {log}. `kill {server.pid}` stops it.", file=sys.stderr)
-            return url
-        time.sleep(0.05)
-    server.kill()
+    wait_until(lambda: supervisor.poll() is not None or running() not in (None, last), START_SECONDS)
+    if (server := running()) and _answers(server):
+        print(f"Started Turnleaf, which logs to {log}. `turnleaf stop` ends it.", file=sys.stderr)
+        return server
+    supervisor.terminate()
     raise CommandError(f"Turnleaf's server did not start. {log} ends:\n{log.read_text(errors='replace')[-1000:]}")
-
-
-def free_port() -> int:
-    """The usual one, unless it is taken."""
-    try:
-        listener = socket.create_server(("127.0.0.1", address.USUAL_PORT))
-    except OSError:
-        listener = socket.create_server(("127.0.0.1", 0))
-    with listener:
-        return int(listener.getsockname()[1])

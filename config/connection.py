@@ -3,6 +3,7 @@
 import json
 import re
 from argparse import ArgumentTypeError
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
@@ -12,12 +13,14 @@ from urllib.request import ProxyHandler, Request, build_opener
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import TypeAdapter
 
-from config.background import server_url
+from config import background
 from config.cli import USERS_ENVIRONMENT
 from config.sections import UpstreamUrl
 from engine.archive.models import Session
+from engine.archive.projects import repository_root
 from engine.archive.sessions import owner
 from engine.gateway import facts, keys, upstreams
 
@@ -30,6 +33,7 @@ class Connection(Struct, frozen=True):
     is_remote: bool
     key: str
     facts: dict[str, str]
+    notice: str = ""
 
     def base_url(self, provider: str) -> str:
         """Return what an agent takes in place of a provider's base URL."""
@@ -70,7 +74,7 @@ class Connection(Struct, frozen=True):
 def add_flags(parser: CommandParser) -> None:
     parser.add_argument("--budget", type=_tokens, metavar="120k", help="keep windows under this many tokens")
     parser.add_argument("--from", metavar="ID", help="go on from this session, named by its id or the start of it")
-    parser.add_argument("--project", metavar="PATH", help="the project that the session belongs to")
+    parser.add_argument("--project", metavar="PATH", help="a folder of the session's project")
     parser.add_argument("--server", metavar="URL", help="a team's Turnleaf (default: TURNLEAF_SERVER, or your own)")
     parser.add_argument("--key", help="your key for that server (default: TURNLEAF_KEY, which `ps` does not show)")
 
@@ -83,21 +87,16 @@ def connect(options: dict[str, Any]) -> Connection:
         raise CommandError(f"A Turnleaf key is {keys.PREFIX} and 48 more characters. Copy the whole of yours.")
     told = {name: str(options[name]) for name in facts.NAMES if options[name]}
     if "project" in told:
-        told["project"] = str(Path(told["project"]).expanduser().absolute())
+        told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
     if "from" in told and not (remote or key):
         told["from"] = _session_id(told["from"])
-    return Connection(_checked(remote, "The server's URL") if remote else server_url(), bool(remote), key, told)
-
-
-def repository_root(folder: Path) -> Path:
-    """Find the root of the repository that holds a folder, else the folder. Worktrees share their main one's."""
-    for root in (folder, *folder.parents):
-        if (git := root / ".git").is_dir():
-            return root
-        if git.is_file():
-            linked = root / git.read_text(errors="replace").removeprefix("gitdir:").strip()
-            return linked.resolve().parents[2] if linked.match(".git/worktrees/*") else root
-    return folder
+    if remote:
+        connection = Connection(_checked(remote, "The server's URL"), True, key, told)
+        theirs, ours = connection.ask("engine")["version"], version("turnleaf")
+        return replace(connection, notice=f"That server is of version {theirs}, and this is {ours}." * (theirs != ours))
+    server = background.started()
+    readable = told if server.version else {}  # the first release would take them for an upstream's name
+    return Connection(server.url, False, key, readable, background.version_notice(server))
 
 
 def _tokens(text: str) -> int:

@@ -1,7 +1,6 @@
 """`turnleaf run` itself. The agents here are stand-ins that print how they were started."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -13,6 +12,7 @@ from engine.gateway import facts
 from engine.gateway.exchange import Exchange
 from tests.rig import Agent, fetch
 from tests.rig.server import TURNLEAF
+from tests.team.members import Member
 
 STAND_IN = f"""#!{sys.executable}
 import json, os, sys
@@ -98,12 +98,11 @@ def test_agents_that_start_together_start_one_server_which_outlives_them(tmp_pat
     user.write("project/config/__init__.py", "raise SystemExit('the project was imported')")
     runs = [user.start("run", "claude") for _ in range(2)]
     outputs = [run.communicate(timeout=90) for run in runs]
-    server = json.loads((home / "server.json").read_text())
     try:
         assert sum("Started Turnleaf" in said for _, said in outputs) == 1
         assert all(reaches(json.loads(printed)["env"]["ANTHROPIC_BASE_URL"], provider, "") for printed, _ in outputs)
     finally:
-        os.kill(server["pid"], signal.SIGTERM)
+        user.start("stop").communicate(timeout=90)
 
 
 def test_a_base_url_that_is_already_turnleafs_keeps_its_upstream_and_gets_this_runs_facts(user, server):
@@ -196,3 +195,22 @@ def test_codexs_provider_comes_from_its_file_its_profile_and_its_flags(user, pro
         (override,) = (each for each in arguments if each.startswith(f"model_providers.{name}.base_url="))
         assert reaches(json.loads(override.partition("=")[2]), provider, f"/{name}")
     assert arguments[:3] == flags
+
+
+def test_a_server_of_the_first_release_is_noticed_and_told_no_facts(user, server, provider):
+    user.write("data/server.json", {"url": server.url, "pid": server.process.pid})
+    started = user.run("claude", TURNLEAF_HOME=str(user.folder / "data"), ANTHROPIC_BASE_URL=provider.url)
+    assert "older version" in user.said and "turnleaf stop" in user.said
+    assert "/~" not in started["env"]["ANTHROPIC_BASE_URL"]
+
+
+def test_a_teams_server_is_reached_with_a_key_and_through_its_own_upstreams(user, server, provider):
+    key, away = Member(server).token, {"TURNLEAF_HOME": str(user.folder / "data"), "TURNLEAF_SERVER": server.url}
+    started = user.run("claude", TURNLEAF_KEY=key, ANTHROPIC_BASE_URL=f"{provider.url}/v9", **away)
+    base_url = started["env"]["ANTHROPIC_BASE_URL"]
+    assert base_url.startswith(f"{server.url}/to/{key}/~") and reaches(base_url, provider, "/v9")
+    assert key not in user.said + str(started["arguments"]) and not (user.folder / "data/server.json").exists()
+
+    assert user.run("claude", **away) is None and "TURNLEAF_KEY" in user.said
+    assert user.run(f"--key={key}", "claude", ANTHROPIC_BASE_URL="http://127.0.0.1:1", **away) is None
+    assert "[upstreams]" in user.said

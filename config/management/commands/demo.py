@@ -12,9 +12,10 @@ from aiohttp import web
 from django.core.management import CommandError, CommandParser
 
 from config.address import announced
-from config.background import TURNLEAF, free_port
+from config.background import free_port
 from config.cli import USERS_ENVIRONMENT
 from config.management.base import TurnleafCommand
+from config.supervisor import TURNLEAF
 from dashboard.demo import agent, script, stand_in
 
 UPSTREAM = "demo"

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import sys
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,10 +12,10 @@ from django.core.management import CommandError, CommandParser
 from django.db import connections
 
 from config.address import sign_in_link
-from config.background import TURNLEAF
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_flags, connect, repository_root
+from config.connection import Connection, add_flags, connect
 from config.management.base import ArchiveCommand
+from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import LaunchError, Start
 
@@ -42,7 +41,7 @@ class Command(ArchiveCommand):
         launcher = LAUNCHERS[agent]
         if not (program := shutil.which(agent)):
             raise CommandError(f"{agent} is not on PATH. Install it with: {launcher.install}", returncode=NOT_FOUND)
-        connection = connect(options | {"project": options["project"] or repository_root(Path.cwd())})
+        connection = connect(options | {"project": options["project"] or "."})
         static = settings.ASSETS / "static"
         start = Start(program, self.arguments, USERS_ENVIRONMENT, connection.base_url, settings.HOME, static)
         try:
@@ -50,6 +49,7 @@ class Command(ArchiveCommand):
             lines = (
                 f"Turnleaf's dashboard: {_link(connection)}",
                 f"Type {launcher.prefix}smart-compact for a fresh window, or {launcher.prefix}rescue if it is stuck.",
+                connection.notice,
                 launch.notice,
             )
             print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)

@@ -1,3 +1,4 @@
+import argparse
 import json
 import os
 import signal
@@ -16,13 +17,14 @@ from pydantic import ValidationError
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from config import address
+from config import address, background
 from config.management.base import ArchiveCommand
 from config.options import complaints, with_upstreams
 from config.stores import WAIT_SECONDS
 from dashboard.metrics import WORKERS_FOLDER
 from engine.archive import db
 
+LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 600  # that open streams have to finish in, after SIGTERM
 OFF_LOOPBACK = """
 Agents on other machines need a key. Issue one at {url}/admin/engine/key/add/
@@ -33,13 +35,12 @@ class Command(ArchiveCommand):
     help = "Run the gateway and the dashboard."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
-        parser.add_argument(
-            "--port", type=int, default=address.USUAL_PORT, help="default: %(default)s; 0 takes a free one"
-        )
+        parser.add_argument("--host", default=LOOPBACK, help="the address to listen on (default: %(default)s)")
+        parser.add_argument("--port", type=int, help=f"default: {address.USUAL_PORT}; 0 takes a free one")
         parser.add_argument("--upstream", action="append", default=[], metavar="NAME=URL", help="add a provider")
         parser.add_argument("--no-open", action="store_true", help="do not open the dashboard in a browser")
         parser.add_argument("--workers", type=int, default=1, metavar="N", help="several need PostgreSQL and Redis")
+        parser.add_argument("--fd", type=int, help=argparse.SUPPRESS)  # the supervisor's listening socket
 
     def handle(self, *args: Any, **options: Any) -> None:
         _add_upstreams(options["upstream"])
@@ -47,7 +48,13 @@ class Command(ArchiveCommand):
         _check_workers(options["workers"])
         _check_redis()
         connections.close_all()  # this thread needs the database no more
-        with _listen(options["host"], options["port"]) as listener:
+        if options["fd"] is None and (first := background.ready()):
+            self.stdout.write(f"Turnleaf is already running for this data folder, as process {first.pid}. Sign in:")
+            self.stdout.write(f"  {address.sign_in_link(first.url)}\n{background.version_notice(first)}")
+            if options["port"] in (None, first.port):
+                _defer_to(first, options)
+                return
+        with _listener(options) as listener:
             url = _url(options["host"], listener.getsockname()[1])
             link = address.sign_in_link(url)
             self._greet(url, link)
@@ -64,6 +71,13 @@ class Command(ArchiveCommand):
         lines = ["Turnleaf is running. Sign in to the dashboard:", f"  {link}", "", "Base URLs for agents:", *bases]
         self.stdout.write("\n".join([*lines, "", f"Data folder: {settings.HOME}"]))
         self.stdout.flush()
+
+
+def _defer_to(first: address.Address, options: dict[str, Any]) -> None:
+    if options["upstream"] or options["workers"] > 1 or options["host"] != LOOPBACK:
+        raise CommandError("Your flags do not change a running server. End it with `turnleaf stop`, and try again.")
+    if not options["no_open"]:
+        webbrowser.open(address.sign_in_link(first.url))
 
 
 def _add_upstreams(flags: list[str]) -> None:
@@ -104,7 +118,12 @@ def _check_redis() -> None:
         raise CommandError(f"Cannot use Redis: {problem}\nCheck that it runs, and TURNLEAF_REDIS_URL.") from None
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listener(options: dict[str, Any]) -> socket.socket:
+    if options["fd"] is not None:
+        return socket.socket(fileno=options["fd"])
+    host, port = options["host"], options["port"]
+    if port is None:
+        port = address.fixed_port() or address.USUAL_PORT
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
