@@ -71,6 +71,7 @@ def step_starts(path: Sequence[Event]) -> list[int]:
     calls: dict[str, int] = {}
     turn: int | None = None  # where the present run of user blocks began, until a request makes it a step
     before: Role | None = None
+    running: set[str] = set()  # calls to the provider's own tools, whose results come in a later reply
     for i, event in enumerate(path):
         block = event.block
         if event.tag is Tag.COMMAND:
@@ -78,11 +79,13 @@ def step_starts(path: Sequence[Event]) -> list[int]:
         role = Role.USER if block.role is Role.SYSTEM else block.role
         if role is not before:
             turn = i if role is Role.USER else None
-            if role is Role.ASSISTANT:
+            if role is Role.ASSISTANT and not running:
                 starts.append(i)
         if turn is not None and event.is_request:
             starts.append(turn)
-            turn = None
+            turn, running = None, set()
+        if block.kind is Kind.OTHER and block.call_id:
+            running ^= {block.call_id}
         if block.kind is Kind.CALL:
             calls[block.call_id] = i
         while block.kind is Kind.RESULT and starts and starts[-1] > calls.get(block.call_id, i):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig import Part, call, filler
+from tests.rig import Part, Rules, call, filler
 from tests.rig.server import TURNLEAF
 
 PROGRAMS = [Path(__file__).parents[2] / ".tools/agents/node_modules/.bin", Path(sys.executable).parent]
@@ -30,6 +30,7 @@ class Habits:
     read: Callable  # the call by which a model reads a file
     env: dict
     files: dict = field(default_factory=dict)  # under HOME
+    rules: Rules = field(default_factory=Rules)  # of its default model
 
 
 def _codex_script(name):
@@ -76,6 +77,7 @@ HABITS = {
             "DSH_HOME": "{home}/.dsh",
             "DSH_TELEMETRY_DISABLED": "1",
         },
+        rules=Rules(wants_reasoning=True),
     ),
     "dsh-custom": Habits(
         ["headless"],
@@ -89,6 +91,7 @@ HABITS = {
         ["--permission-mode=default", "--allowedTools=Bash", "--continue", "-p"],
         lambda name: call("Bash", command=f"cat {name}"),
         {"ANTHROPIC_BASE_URL": "{url}", "ANTHROPIC_API_KEY": KEY, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"},
+        rules=Rules(binds_thinking=True),
     ),
     # The built-in provider and the default model, which calls its tools from a script.
     "codex": Habits(
@@ -134,7 +137,7 @@ class RealAgent:
         self.home, self.folder = folder / "home", folder / "project"
         self.url, self.session = f"{server.provider.url}/own", None
         self.steps, self.others, self.script = [], [], []
-        self.model = server.provider.model("*", window=window, otherwise=self._move)
+        self.model = server.provider.model("*", rules=self.habits.rules, window=window, otherwise=self._move)
         path = os.pathsep.join([*map(str, PROGRAMS), os.environ["PATH"]])
         if not shutil.which(self.name, path=os.pathsep.join(map(str, PROGRAMS))):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"`make agents` installs {self.name}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.rig import ANCHOR, filler, until
+from tests.rig import ANCHOR, Rules, filler, until
 from tests.rig.web import PATIENCE
 
 # dsh's wheel cannot resolve one of its own packages, of which the web UI needs a single class.
@@ -52,7 +52,7 @@ def test_the_button_and_the_commands_work_with_a_draft_in_the_box(page, server, 
         asked = [text for text in seen.texts("user") if text in replies]
         return replies[asked[-1]] if seen.tools and asked else "A title"
 
-    model = provider.model("deepseek-flash", window=1_000_000, otherwise=answer)
+    model = provider.model("deepseek-flash", rules=Rules(wants_reasoning=True), window=1_000_000, otherwise=answer)
     page.add_init_script("Object.defineProperty(navigator, 'onLine', {value: true})")  # false with loopback alone
     with dsh_web(server, tmp_path) as link:
         page.goto(link)

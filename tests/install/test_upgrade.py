@@ -10,7 +10,7 @@ import pytest
 from django.core.management import call_command
 
 from tests.install.specimen import DUMMY_KEY, FOLDERS, contents
-from tests.rig import Agent, Server
+from tests.rig import Agent, Rules, Server
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
@@ -37,7 +37,8 @@ def test_a_released_folder_opens_whole_and_goes_on(provider, folder):
 def resumed(user, old):
     agent = Agent(user, old["protocol"])
     agent.session = agent.headers["x-session-id"] = old["session"]
-    agent.history, agent.model = old["history"], user.provider.model(old["model"], window=8_000)
+    rules = Rules(binds_thinking=True, no_user_after_tool=True)
+    agent.history, agent.model = old["history"], user.provider.model(old["model"], rules=rules, window=8_000)
     return agent
 
 

@@ -92,7 +92,7 @@ class Agent:
 
     def recall(self, *parts):
         """Add a reply, with the results of its calls, and send nothing."""
-        always_reasons = bool(self.model.rules and self.model.rules.wants_reasoning)
+        always_reasons = self.model.rules.wants_reasoning
         events = self.dialect.events(parts, Ending(self.model.name, 0, 0, None, always_reasons))
         self.history += self.dialect.resend(self.dialect.gather(list(events)))
         self.history += self.dialect.results([part for part in parts if part.kind == "call"])

@@ -12,7 +12,7 @@ from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.rig.dialects import DIALECTS, framed
-from tests.rig.rules import FAMILIES, Rules, signed
+from tests.rig.rules import Rules, signed
 from tests.rig.script import Ending, Failure, InvalidError, Part, Raw, fail, raw, require, say
 
 IMAGE_TOKENS = 640
@@ -71,7 +71,7 @@ class Model:
     """One scripted model: what it enforces, what it will answer, and what it was sent."""
 
     name: str
-    rules: Rules | None = None  # None where a real agent picks the model: then those of the family that it asks for
+    rules: Rules = field(default_factory=Rules)
     window: int = 10**9
     otherwise: object = "Done."  # the move once the script has run out
     overflow: object = None  # the move for a request that does not fit, in place of the protocol's usual refusal
@@ -94,13 +94,10 @@ class Model:
         self.script.extend(moves)
         return self
 
-    def rules_for(self, seen):
-        return self.rules or FAMILIES.get(str(seen.body.get("model")).partition("-")[0], Rules())
-
     def move_for(self, seen):
         try:
             validate(seen)
-            self.rules_for(seen).enforce(seen)
+            self.rules.enforce(seen)
         except (InvalidError, KeyError, TypeError, ValueError) as complaint:
             self.invalid.append(repr(complaint))
             return fail(400, str(complaint))
@@ -183,7 +180,7 @@ def _worded(move, seen, model):
         script = signed(seen, [*seen.parts, *script])[len(seen.parts) :]
     reason = next((part.text for part in script if part.kind == "stop"), None)
     said = [part for part in script if part.kind in ("say", "think", "call")]
-    always_reasons = model.rules_for(seen).wants_reasoning
+    always_reasons = model.rules.wants_reasoning
     ending = Ending(seen.body["model"], model.reports(seen.tokens), _tokens(said), reason, always_reasons)
     events = list(dialect.events([*script, Part("end")], ending))
     if failure:
