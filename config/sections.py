@@ -33,6 +33,7 @@ class ServerOptions(Section):
     language: Literal["en", "zh-hans"] = "en"
     allowed_hosts: tuple[str, ...] = ()
     trust_loopback: bool = True
+    cache_mb: int = Field(default=2048, ge=0, le=1_000_000)
     upstream_idle_seconds: float = Field(default=3600, gt=0, le=86400)
 
 

@@ -34,7 +34,7 @@ class Tree:
         self.session = session
         self.lock = threading.RLock()
         self.used = time.monotonic()
-        self.returned = False  # it was dropped for lack of room, and then needed again
+        self.returned = 0.0  # when it was needed again, if it had been dropped for lack of room
         self._reset()
 
     def _reset(self) -> None:

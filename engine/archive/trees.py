@@ -1,23 +1,25 @@
 """An LRU cache of sessions' trees, in two tiers. Any tree can be dropped, and read again.
 
 Most sessions end soon and without notice, so all start in a small tier. One that was dropped and then needed again
-moves to the large one.
+moves to the large one, whose size is `server.cache_mb`.
 """
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
+from django.conf import settings
 
 from engine.archive.models import Session
 from engine.archive.tree import Tree
 
 T = TypeVar("T")
-FIRST_BYTES = 8 << 20
-MAX_BYTES = 96 << 20  # for those that returned
+FIRST_BYTES = 16 << 20
+COPIES = 2  # a history is held as events, and as the bytes that came
+ACTIVE_SECONDS = 120
 EMPTY_BYTES = 32 << 10  # what a tree counts for besides its events
 IDLE_SECONDS = 1800
 
@@ -35,13 +37,13 @@ def cached(user_id: int, name: str) -> Tree | None:
 
 
 def tree_of(session: Session) -> Tree:
-    """Return a session's tree, which is read at its first `change`."""
+    """Return a session's tree, which is read at its first `transact`."""
     key = session.user_id, session.name
     with _lock:
         tree = _trees.get(key)
         if tree is None or tree.session.pk != session.pk:
             tree = _trees[key] = Tree(session)
-            tree.returned = session.pk in _dropped
+            tree.returned = time.monotonic() if session.pk in _dropped else 0
         _kept.add(tree)
         return tree
 
@@ -76,14 +78,30 @@ def unsaved() -> list[Tree]:
 
 
 def prune() -> None:
-    """Keep the most recently used that there is room for. The last to get in may be any size."""
+    """Drop the trees that there is no room for. The last to get into a tier may be any size.
+
+    In the large tier a tree that is still in use keeps its room. If the newest took it, as in a plain LRU cache, agents
+    that take turns would each push out the one that comes next, and every step would read its session again.
+    """
     with _lock:
-        room, now, kept = {False: FIRST_BYTES, True: MAX_BYTES}, time.monotonic(), set()
-        for tree in sorted(_trees.values(), key=lambda tree: tree.used, reverse=True):
-            if tree.unsaved or (room[tree.returned] > 0 and now - tree.used < IDLE_SECONDS):
-                room[tree.returned] -= tree.index.size + EMPTY_BYTES
-                kept.add(tree)
-            elif room[tree.returned] <= 0:
-                _dropped[tree.session.pk] = True
+        now = time.monotonic()
+        live = [tree for tree in _trees.values() if now - tree.used < IDLE_SECONDS]
+        live.sort(key=lambda tree: tree.used, reverse=True)
+        returned = [tree for tree in live if tree.returned]
+        returned.sort(key=lambda tree: tree.returned if now - tree.used < ACTIVE_SECONDS else now)
+        kept = _fitting(returned, settings.OPTIONS.server.cache_mb << 20)
+        kept |= _fitting((tree for tree in live if tree not in kept), FIRST_BYTES)
+        _dropped.update({tree.session.pk: True for tree in live if tree not in kept})
+        kept |= {tree for tree in _trees.values() if tree.unsaved}
         _kept.clear()
         _kept.update(kept)
+
+
+def _fitting(trees: Iterable[Tree], room: int) -> set[Tree]:
+    fitting = set()
+    for tree in trees:
+        if room <= 0:
+            break
+        room -= tree.index.size * COPIES + EMPTY_BYTES
+        fitting.add(tree)
+    return fitting

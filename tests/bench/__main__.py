@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from engine.agents.logs import LogError
-from tests.bench import history, servers
-from tests.bench.figures import PARTS
+from tests.bench import figures, history, scale, servers
 
+PARTS = figures.PARTS | {part.__name__: part for part in (scale.crowd, scale.long_session, scale.no_id, scale.notes)}
 VERDICTS = {True: ": met", False: ": **missed**", None: ""}
 
 

@@ -1,5 +1,6 @@
 """The measurements. Each takes the provider and a source of steps, and gives rows of the table."""
 
+import json
 import random
 import re
 import time
@@ -9,13 +10,14 @@ from statistics import median
 from typing import NamedTuple
 
 from tests.bench import servers
-from tests.bench.agent import Agent
+from tests.bench.agent import CLAUDE, Agent, ClaudeLike
 from tests.bench.history import take
 from tests.bench.provider import CHUNKS
 
 TIMED_STEPS = 40
 PAUSE_SECONDS = 0.05  # between two timed requests, so that none pays for what another's server still does
 MILLION = 1_000_000
+ROUND_TRIPS = {100_000: 1.0, 400_000: 0.5}  # by tokens: how much of a JSON round trip of its body a step may add
 
 
 class Row(NamedTuple):
@@ -52,9 +54,10 @@ def beside_litellm(provider, steps):
             gateways["litellm"] = stack.enter_context(servers.litellm(provider))
             gateways["litellm"].settle()
         idle = {name: gateway.megabytes() for name, gateway in gateways.items()}
-        for tokens in (100_000, 400_000):
-            yield _step_row(gateways | {"direct": provider}, steps, tokens)
-        yield from _chunk_rows(provider, gateways)
+        for kind in (Agent, ClaudeLike) if CLAUDE.exists() else (Agent,):
+            for tokens in ROUND_TRIPS:
+                yield from _step_rows(kind, gateways | {"direct": provider}, steps, tokens)
+        yield _chunk_row(provider, gateways)
         yield _compared("Ready, from start", {name: each.ready_seconds for name, each in gateways.items()}, 2, "s")
         yield under("Ready, on a new data folder", first_start, 2, "s")
         yield _compared("Idle memory", idle, 150, "MB")
@@ -64,42 +67,42 @@ def _compared(figure, values, limit, unit):
     return under(figure, values["turnleaf"], limit, unit, litellm=amount(values.get("litellm"), unit))
 
 
-def _step_row(targets, steps, tokens):
+def _step_rows(kind, targets, steps, tokens):
     history, outputs = take(steps, tokens), [next(steps).output[:2000] for _ in range(TIMED_STEPS + 1)]
-    agents = {name: Agent(server, history) for name, server in targets.items()}
+    agents = {name: kind(server, history) for name, server in targets.items()}
     for agent in agents.values():
         agent.step(outputs[0])
-        agent.connection.close()  # or its server might, during the wait
+        agent.reconnect()
     targets["turnleaf"].settle(2)
-    times = {name: [] for name in agents}
+    times, round_trips = {name: [] for name in agents}, []
     for output in outputs[1:]:
+        round_trips.append(_timed(lambda body: json.dumps(json.loads(body)), agents["direct"].body())[0])
         for name, agent in agents.items():
             times[name].append(agent.step(output))
             time.sleep(PAUSE_SECONDS)
     direct = median(times.pop("direct"))
     added = {name: median(each) - direct for name, each in times.items()}
-    sixth = added["litellm"] / 6 if "litellm" in added else None
-    return Row(
-        f"Added to a step at {tokens // 1000}k tokens",
+    eighth = added["litellm"] / 8 if "litellm" in added else None
+    protocol = "Messages" if kind is ClaudeLike else "Chat"
+    yield Row(
+        f"Added to a step at {tokens // 1000}k tokens, {protocol}",
         amount(added["turnleaf"], "ms"),
-        "a sixth of LiteLLM's",
-        sixth and added["turnleaf"] <= sixth,
+        "an eighth of LiteLLM's",
+        eighth and added["turnleaf"] <= eighth,
         amount(added.get("litellm"), "ms"),
         amount(direct, "ms in all"),
     )
+    ratio, limit = added["turnleaf"] / median(round_trips), ROUND_TRIPS[tokens]
+    yield Row("The same, in JSON round trips of its body", f"×{ratio:.2f}", f"×{limit}", ratio <= limit)
 
 
-def _chunk_rows(provider, gateways):
+def _chunk_row(provider, gateways):
     def burst(server):
         return median(Agent(server).time("burst")[0] for _ in range(5)) / CHUNKS
 
-    def delay(server):
-        return median(Agent(server).delays())
-
-    for figure, measure in (("Added to a chunk, in a burst", burst), ("Added to a chunk, 2 ms apart", delay)):
-        direct = measure(provider)
-        row = _compared(figure, {name: measure(gateway) - direct for name, gateway in gateways.items()}, 0.1, "ms")
-        yield row._replace(direct=amount(direct, "ms in all"))
+    direct = burst(provider)
+    added = {name: burst(gateway) - direct for name, gateway in gateways.items()}
+    return _compared("Added to a chunk, in a burst", added, 0.1, "ms")._replace(direct=amount(direct, "ms in all"))
 
 
 def cold_history(provider, steps):

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
@@ -28,7 +29,7 @@ NO_LIMIT = 100_000_000  # a window that no history fills, so that all of each go
 @dataclass
 class Running:
     port: int
-    route: str  # a path with {reply} in it
+    route: str  # a base path, which may have {reply} in it
     pid: int
     ready_seconds: float
 
@@ -69,6 +70,11 @@ def data_folder():
         yield Path(folder)
 
 
+def table_bytes(home, table):
+    with closing(sqlite3.connect(home / "turnleaf.sqlite3")) as database:
+        return database.execute("SELECT sum(pgsize) FROM dbstat WHERE name = ?", [table]).fetchone()[0]
+
+
 @contextmanager
 def turnleaf(upstream, home, window=NO_LIMIT):
     (home / "config.toml").write_text(f'[windows]\n"*" = {window}\n')
@@ -87,15 +93,19 @@ def litellm(upstream):
 
     def model(reply):
         settings = {"model": "openai/bench", "api_base": f"http://127.0.0.1:{upstream.port}/{reply}", "api_key": KEY}
+        if reply == "messages":
+            settings["model"] = "anthropic/bench"
         return {"model_name": reply, "litellm_params": settings}
 
     port, env = free_port(), {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_DOWNLOADS}
     env |= {"LITELLM_MASTER_KEY": KEY, "LITELLM_MODE": "PRODUCTION", "HF_HUB_OFFLINE": "1"}
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
-        json.dump({"model_list": list(map(model, REPLIES)), "litellm_settings": {"telemetry": False}}, config)
+        json.dump(
+            {"model_list": list(map(model, [*REPLIES, "messages"])), "litellm_settings": {"telemetry": False}}, config
+        )
         config.flush()
         command = [LITELLM, "--host", "127.0.0.1", "--port", port, "--config", config.name]
-        with _running(command, env, port, "/health/liveliness", "/v1") as running:
+        with _running(command, env, port, "/health/liveliness", "") as running:
             yield running
 
 
@@ -111,6 +121,6 @@ def _running(command, env, port, probe, route):
         with subprocess.Popen(list(map(str, command)), env=env, cwd=home, stdout=log, stderr=log) as process:
             try:
                 until(answers, 300)
-                yield Running(port, f"{route}/chat/completions", process.pid, time.monotonic() - began)
+                yield Running(port, route, process.pid, time.monotonic() - began)
             finally:
                 process.terminate()

@@ -50,3 +50,14 @@ def test_a_click_finds_the_very_tree_that_a_slow_step_holds(work):
     held = work("thinking")
     work("newest")
     assert trees.tree_of(held.session) is held
+
+
+def test_agents_that_take_turns_do_not_push_each_other_out(work, settings, monkeypatch):
+    monkeypatch.setattr(trees, "EMPTY_BYTES", 600_000)  # two get into the large tier
+    server = settings.OPTIONS.server.model_copy(update={"cache_mb": 1})
+    settings.OPTIONS = settings.OPTIONS.model_copy(update={"server": server})
+    for name in "abcde" * 2:
+        work(name)
+    for name in "abcde":
+        assert is_kept(name) == (name in "ab")
+        work(name)
