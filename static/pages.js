@@ -1,6 +1,8 @@
 // Keeps a page true. The socket only says that something changed; the page then fetches itself again,
 // and its [data-live] parts are morphed in place, so that focus, selections and open folds stay.
 
+import { follow, heldAddress } from "./conversation.js";
+
 const REST_MS = 250; // at least, between two refreshes, so that a busy session cannot swamp the server
 const RECONNECT_MS = 1000;
 const UNITS = { day: 86400, hour: 3600, minute: 60 };
@@ -19,7 +21,7 @@ function showTimes(root) {
 }
 
 async function redraw() {
-  const response = await fetch(location.href, { cache: "no-store" });
+  const response = await fetch(heldAddress(), { cache: "no-store" });
   if (response.redirected || [401, 403, 404].includes(response.status)) return location.reload();
   if (!response.ok) throw new Error(response.statusText);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -32,6 +34,7 @@ async function redraw() {
     Idiomorph.morph(part, fresh.getElementById(part.id), { callbacks });
     htmx.process(part);
   }
+  follow();
 }
 
 let stale = false;

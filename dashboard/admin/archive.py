@@ -13,8 +13,8 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.access import sessions_of
 from dashboard.pages.dialogs import NoteForm
+from dashboard.pages.lines import gist
 from dashboard.pages.links import event_url, session_url, window_url
-from dashboard.pages.transcript import gist
 from dashboard.templatetags.pages import ago
 from engine.archive.compression import printable
 from engine.archive.models import Event, Note, Session, Window

@@ -7,7 +7,7 @@ from heapq import nlargest
 from django.utils.translation import get_language
 from msgspec import Struct
 
-from dashboard.pages.transcript import gist
+from dashboard.pages.lines import gist
 from dashboard.pages.words import speaker
 from engine.archive import trees
 from engine.archive.models import Session

@@ -7,15 +7,16 @@ from django.http import HttpRequest
 LARGEST = 2**31 - 1  # what an integer column holds
 
 
-def session_url(name: str, **query: int) -> str:
+def session_url(name: str, **query: int | str) -> str:
     # A browser takes "." and ".." for folders. No id holds a NUL, so one can shield them.
     segment = quote(f"{name}\0" if name in (".", "..") else name, safe="")
-    return f"/sessions/{segment}/" + (f"?{urlencode(query)}" if query else "")
+    given = {key: value for key, value in query.items() if value}
+    return f"/sessions/{segment}/" + (f"?{urlencode(given)}" if given else "")
 
 
-def event_url(name: str, seq: int, offset: int = 0) -> str:
-    place = {"seq": seq, "offset": offset} if offset else {"seq": seq}
-    return f"{session_url(name, **place)}#e{seq}"
+def event_url(name: str, seq: int, offset: int = 0, mark: str = "") -> str:
+    """The address of an event. With it may go a place in its text, and words to highlight."""
+    return f"{session_url(name, seq=seq, offset=offset, mark=mark)}#e{seq}"
 
 
 def window_url(name: str, number: int) -> str:

@@ -11,14 +11,13 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 
 from dashboard.access import needs_key, sessions_of, widget_token
+from dashboard.pages import hits
 from engine.archive.compression import printable
 from engine.archive.models import Session
 from engine.context.budget import Band
 from engine.gateway import upstreams
-from engine.search import search
 
 PAGE_SESSIONS = 25
-HITS = 50
 AGENTS = {"dsh": "dsh", "Claude Code": "claude", "Codex": "codex", "opencode": "opencode", "pi": "pi"}
 PRESSURE = Cast("used_tokens", FloatField()) / Greatest(F("window_tokens"), 1)
 
@@ -44,11 +43,8 @@ def session_list(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def search_all(request: HttpRequest) -> HttpResponse:
-    own, query = sessions_of(request.user), request.GET.get("q", "")
-    hits = search(list(own.values_list("pk", flat=True)), query, limit=HITS)
-    sessions = own.in_bulk({hit.session_id for hit in hits})
-    found = [(hit, sessions[hit.session_id]) for hit in hits if hit.session_id in sessions]
-    return render(request, "pages/search.html", {"query": query, "hits": found})
+    results = hits.results(request, list(sessions_of(request.user).values_list("pk", flat=True)))
+    return render(request, "pages/search.html", {"query": request.GET.get("q", ""), "results": results})
 
 
 def _chosen(sessions: QuerySet[Session], choices: QueryDict) -> QuerySet[Session]:

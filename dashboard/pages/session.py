@@ -1,29 +1,31 @@
-"""One session's page, and its texts in full."""
+"""One session's page, and its texts and images in full."""
+
+from base64 import b64decode
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import Sum
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from dashboard.access import session_of, sessions_of, widget_token
-from dashboard.pages import chart, meter, transcript
+from dashboard.pages import chart, hits, meter, transcript
 from dashboard.pages.contents import contents_of
 from dashboard.pages.links import number_in
 from engine.archive.compression import printable
 from engine.archive.models import Event
-from engine.search import search
+from engine.archive.records import event_of
+from engine.wire.images import images_in
 
 PAGE_WINDOWS = 6
 PAGE_RESCUES = 3
-HITS = 20
 
 
 @login_required
 def session_page(request: HttpRequest, name: str) -> HttpResponse:
     session = session_of(request.user, name)
     contents, budget = contents_of(session), meter.last_budget(session)
-    query, seq, window = request.GET.get("q", ""), number_in(request, "seq"), number_in(request, "window")
+    query, window = request.GET.get("q", ""), number_in(request, "window")
     holding_window = session.windows.filter(number__gt=window).count() // PAGE_WINDOWS + 1 if window else 1
     windows = Paginator(session.windows.order_by("-number"), PAGE_WINDOWS)
     rescues = Paginator(session.rescues.order_by("-pk"), PAGE_RESCUES)
@@ -41,17 +43,27 @@ def session_page(request: HttpRequest, name: str) -> HttpResponse:
         "windows": windows.get_page(request.GET.get("windows", holding_window)),
         "rescues": rescues.get_page(request.GET.get("rescues")),
         "wanted_window": window,
-        "wanted_seq": seq,
+        "children": sessions_of(request.user).filter(parent_name=session.name).order_by("created"),
         "query": query,
-        "hits": search([session.pk], query, limit=HITS),
-        "transcript": transcript.page(
-            session, contents.seen, start=number_in(request, "from"), seq=seq, offset=number_in(request, "offset")
-        ),
+        "results": hits.results(request, [session.pk]) if query else None,
+        "transcript": transcript.page(request, session, contents.seen),
     }
     return render(request, "pages/session.html", context)
 
 
 @login_required
-def event_text(request: HttpRequest, pk: int) -> HttpResponse:
-    event = get_object_or_404(Event, session__in=sessions_of(request.user), pk=pk)
-    return HttpResponse(printable(event.text), content_type="text/plain; charset=utf-8")
+def event_text(request: HttpRequest, pk: int, seq: int) -> HttpResponse:
+    return HttpResponse(printable(_event(request, pk, seq).text), content_type="text/plain; charset=utf-8")
+
+
+@login_required
+def event_image(request: HttpRequest, pk: int, seq: int, number: int) -> HttpResponse:
+    try:
+        image = images_in(event_of(_event(request, pk, seq)).block)[number]
+        return HttpResponse(b64decode(image.base64), content_type=image.media_type)
+    except (IndexError, ValueError):
+        raise Http404 from None
+
+
+def _event(request: HttpRequest, pk: int, seq: int) -> Event:
+    return get_object_or_404(Event, session__in=sessions_of(request.user), session=pk, seq=seq)

@@ -1,82 +1,98 @@
-"""One page of a session's events."""
+"""One page of a session's conversation, and the outline of all of it."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
 
+from django.http import HttpRequest
 from msgspec import Struct
 
-from dashboard.pages.words import speaker
-from engine.archive.compression import printable
-from engine.archive.models import Event, Session, Window
-from engine.context.events import Kind, Role, Tag
-from engine.wire.codec import object_in
+from dashboard.pages.conversation import Conversation, Row, lineage, requests_and_answers, tip_after
+from dashboard.pages.lines import Folded, Line, Presenter, Wanted, gist
+from dashboard.pages.links import number_in
+from dashboard.pages.marks import Mark, marks_by_row
+from engine.archive import trees
+from engine.archive.models import Session
 
-PAGE_EVENTS = 40
-LEAD_EVENTS = 5  # shown before the event that a link points to
-SHOWN_CHARS = 4000  # of one event; a link leads to the rest
-OPEN_CHARS = 1200  # a longer text is folded
-GIST_CHARS = 160
-FOLDED_KINDS = (Kind.CALL, Kind.RESULT, Kind.THOUGHT, Kind.OTHER)
-FOLDED_TAGS = (Tag.STANDING, Tag.INJECTED, Tag.SUMMARY, Tag.ASIDE)
+PAGE_ROWS = 200
+NEWEST_ROWS = 100  # fewer than a page holds, so that it can grow below someone who reads it
+LEAD_ROWS = 20  # shown before the event that a link points to
+OUTLINE_REQUESTS = 150  # on either side of the page's start
 
 
-class Line(Struct, frozen=True):
-    event: Event
-    who: str
-    text: str
-    gist: str
-    length: int
-    tokens: int  # as the provider counts
-    partial: bool
-    folded: bool
-    seen: bool  # by the model, now
-    shortened: bool
-    request: bool
-    ours: bool
-    windows: list[Window]  # those that opened after it
+class Entry(Struct, frozen=True):
+    line: Line
+    folds: list[Folded]
+    marks: list[Mark]
+
+
+class Heading(Struct, frozen=True):
+    """A request, or else a mark."""
+
+    seq: int
+    text: str = ""
+    mark: Mark | None = None
 
 
 class Transcript(Struct, frozen=True):
-    lines: list[Line]
-    earlier: int  # where the neighbouring pages start, or 0
+    opening: list[Folded]
+    entries: list[Entry]
+    outline: list[Heading]
+    brief: bool  # requests and answers alone
+    branch: int  # an event of the branch that is shown, or 0 for the main conversation
+    earlier: int  # the seqs at which the neighbouring pages start, or 0
     later: int
 
 
-def page(session: Session, seen: Mapping[int, bool], *, start: int, seq: int, offset: int) -> Transcript:
-    """From `start`, or around `seq`, or else the newest. `offset` is a place in the text of `seq` to show."""
-    newest = max(1, session.last_seq - PAGE_EVENTS + 1)
-    start = max(1, min(start or seq - LEAD_EVENTS, session.last_seq - LEAD_EVENTS)) if start or seq else newest
-    end = start + PAGE_EVENTS
-    opened = defaultdict(list)
-    for window in session.windows.filter(at__gte=start, at__lt=end).order_by("number").defer("body"):
-        opened[window.at].append(window)
-    events = session.events.filter(seq__gte=start, seq__lt=end).order_by("seq").defer("extra", "media")
-    lines = [_line(e, offset if e.seq == seq else 0, seen, opened[e.seq]) for e in events]
-    return Transcript(lines, max(1, start - PAGE_EVENTS) if start > 1 else 0, end if end <= session.last_seq else 0)
-
-
-def gist(text: str, kind: str = Kind.TEXT) -> str:
-    """How a text begins, on one line. Of a call, that is its arguments without their names."""
-    if kind == Kind.CALL and (arguments := object_in(text)):
-        text = " ".join(value for value in arguments.values() if isinstance(value, str)) or text
-    return printable(" ".join(text[:GIST_CHARS].split()))
-
-
-def _line(event: Event, offset: int, seen: Mapping[int, bool], windows: list[Window]) -> Line:
-    text = event.text
-    begin = max(0, min(offset - GIST_CHARS, len(text) - SHOWN_CHARS))
-    return Line(
-        event=event,
-        who=speaker(event.role, event.kind, event.tag),
-        text=printable(text[begin : begin + SHOWN_CHARS]),
-        gist=gist(text, event.kind),
-        length=len(text),
-        tokens=round(event.tokens * event.session.scale),
-        partial=len(text) > SHOWN_CHARS,
-        folded=event.kind in FOLDED_KINDS or event.tag in FOLDED_TAGS or len(text) > OPEN_CHARS,
-        seen=event.seq in seen,
-        shortened=not seen.get(event.seq, True),
-        request=event.role == Role.USER and event.tag == Tag.PLAIN,
-        ours=event.tag in (Tag.HIDDEN, Tag.REMINDER, Tag.COMMAND),
-        windows=windows,
+def page(request: HttpRequest, session: Session, seen: Mapping[int, bool]) -> Transcript:
+    """Lay out the page that starts at `?from=`, or else the one around `?seq=`, or else the newest."""
+    wanted = Wanted(number_in(request, "seq"), number_in(request, "offset"), request.GET.get("mark", ""))
+    start, brief = number_in(request, "from"), request.GET.get("view") == "brief"
+    conversation, branch = _through(session, number_in(request, "branch") or wanted.seq)
+    rows, marks = conversation.rows, marks_by_row(session, conversation)
+    places = requests_and_answers(rows) if brief else range(len(rows))
+    if start:
+        first = bisect_left(places, conversation.places.get(start, 0))
+    elif wanted.seq in conversation.places:
+        first = bisect_right(places, conversation.places[wanted.seq]) - LEAD_ROWS
+    else:
+        first = len(places) - NEWEST_ROWS
+    first = max(0, min(first, len(places) - 1))
+    shown, presenter = places[first : first + PAGE_ROWS], Presenter(seen, session.scale, wanted)
+    ends = [*places[first + 1 : first + PAGE_ROWS + 1], len(rows)]
+    entries = [
+        Entry(
+            presenter.line(rows[place]),
+            [] if brief else [presenter.folded(fold) for fold in rows[place].folds],
+            [mark for passed in range(place, end) for mark in marks.get(passed, ())],
+        )
+        for place, end in zip(shown, ends, strict=False)
+    ]
+    return Transcript(
+        opening=[] if first or brief else [presenter.folded(fold) for fold in conversation.opening],
+        entries=entries,
+        outline=_outline(rows, marks, shown[0] if shown else 0),
+        brief=brief,
+        branch=branch,
+        earlier=rows[places[max(0, first - PAGE_ROWS)]].event.seq if first else 0,
+        later=rows[places[first + PAGE_ROWS]].event.seq if first + PAGE_ROWS < len(places) else 0,
     )
+
+
+def _through(session: Session, seq: int) -> tuple[Conversation, int]:
+    """Lay out the main conversation, unless this event lies on another branch. Then return the seq too."""
+    events, head = trees.transact(session, lambda tree: (dict(tree.events), tree.session.head))
+    main = Conversation(lineage(events, head), events)
+    if seq in main.places or seq not in events:
+        return main, 0
+    return Conversation(lineage(events, tip_after(events, seq)), events), seq
+
+
+def _outline(rows: Sequence[Row], marks: Mapping[int, list[Mark]], around: int) -> list[Heading]:
+    places = [place for place, row in enumerate(rows) if row.event.is_request or place in marks]
+    middle, headings = bisect_left(places, around), []
+    for place in places[max(0, middle - OUTLINE_REQUESTS) : middle + OUTLINE_REQUESTS]:
+        event = rows[place].event
+        if event.is_request:
+            headings.append(Heading(event.seq, gist(event.block.text)))
+        headings += [Heading(event.seq, mark=mark) for mark in marks.get(place, ()) if mark.kind == "window"]
+    return headings

@@ -23,6 +23,13 @@ WORDS = {
         "too_large": _("Too many bytes"),
         "other": _("Not an overflow"),
     },
+    "fold": {
+        "branch": _("Another branch"),
+        "root": _("Another start"),
+        "unfinished": _("A reply that broke off"),
+        "version": _("Another version"),
+        "aside": _("Set aside"),
+    },
     "speaker": {
         "system": _("System"),
         "user": _("User"),

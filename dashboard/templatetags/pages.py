@@ -1,23 +1,21 @@
 """Filters and tags for the pages."""
 
-import re
 from datetime import UTC, datetime
 
 from django import template
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from dashboard.pages import links, words
+from dashboard.pages import links, markup, words
 from engine.archive.compression import printable
 from engine.operations.receipts import step_line
-
-MARKED_WORDS = 20
 
 register = template.Library()
 for function in (links.session_url, links.window_url, words.word, words.short, words.percent, printable, step_line):
     register.filter(function)
+register.filter(markup.plain)
+register.filter(markup.marked)
 register.simple_tag(links.event_url)
-register.simple_tag(words.speaker)
 
 
 @register.filter
@@ -29,12 +27,10 @@ def ago(moment: datetime | float) -> SafeString:
     )
 
 
-@register.filter
-def marked(snippet: str, query: str) -> SafeString:
-    """A snippet with the query's words highlighted."""
-    terms = re.findall(r"\w{2,}|[^\W\x00-\x7f]", query)[:MARKED_WORDS]
-    pattern = "|".join(sorted(terms, key=len, reverse=True)) or "(?!)"
-    pieces = re.split(f"({pattern})", printable(snippet), flags=re.IGNORECASE)
-    return format_html_join(
-        "", "{}", ([format_html("<mark>{}</mark>", p) if i % 2 else p] for i, p in enumerate(pieces))
-    )
+@register.simple_tag(takes_context=True)
+def transcript_url(context: template.Context, start: int = 0, seq: int = 0, brief: bool | None = None) -> str:
+    """The address of another page of the conversation, in the same branch and view unless told otherwise."""
+    shown = context["transcript"]
+    view = "brief" if (shown.brief if brief is None else brief) else ""
+    address = links.session_url(context["session"].name, view=view, branch=shown.branch, seq=seq, **{"from": start})
+    return f"{address}#transcript"

@@ -33,7 +33,7 @@ def test_refresh_keeps_open_folds_and_drafts(server, signed_in):
     agent = Agent(server)
     agent.work("Start.", "the first output")
     page = live(signed_in(server, f"/sessions/{agent.session}/"))
-    page.locator(".event summary", has_text="the first output").click()
+    page.locator(".event summary", has_text="make step").click()
     page.get_by_role("button", name="Write a note").click()
     page.get_by_role("textbox", name="Text").fill("Half a thought")
 

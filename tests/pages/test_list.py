@@ -53,7 +53,21 @@ def test_long_list_is_paged_in_a_fixed_number_of_queries(client, django_assert_m
 @pytest.mark.parametrize("value", ["", "x", "-1", "9" * 5000, "\0", "²", "1e9", '"><script>alert(1)</script>'])
 def test_no_query_parameter_breaks_a_page(client, archive, value):
     session = archive("Hello.", "Hi.")
-    keys = ["q", "band", "sort", "page", "seq", "from", "offset", "window", "windows", "rescues"]
+    keys = [
+        "q",
+        "band",
+        "sort",
+        "page",
+        "seq",
+        "from",
+        "offset",
+        "branch",
+        "mark",
+        "view",
+        "window",
+        "windows",
+        "rescues",
+    ]
     for path in ("/", "/search/", f"/sessions/{session.name}/"):
         for query in (dict.fromkeys(keys, value), dict.fromkeys(keys[1:], value)):
             response = client.get(path, query)
@@ -66,4 +80,4 @@ def test_hit_deep_in_a_long_text_leads_to_its_passage(client, archive):
     found = client.get("/search/", {"q": "zeppelin"}).text
     assert "&lt;b&gt;<mark>zeppelin</mark>" in found
     link = html.unescape(re.search(r'href="(/sessions/[^"]*)#e2"', found)[1])
-    assert "&lt;b&gt;zeppelin&lt;/b&gt; has landed" in client.get(link).text
+    assert "&lt;b&gt;<mark>zeppelin</mark>&lt;/b&gt; has landed" in client.get(link).text

@@ -5,7 +5,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from engine.archive import incidents
-from engine.archive.models import Event, Incident, Limit, Session
+from engine.archive.models import Incident, Limit, Session
 from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rollover import roll_over
@@ -44,19 +44,19 @@ def test_markup_nul_and_lone_surrogate_are_shown_as_text(client, archive):
         page = client.get(path).text
         assert "&lt;img src=x&gt;" in page, path
         assert "<img src=x>" not in page, path
-    assert client.get(f"/pages/events/{event.pk}/")["content-type"].startswith("text/plain")
+    assert client.get(f"/pages/sessions/{session.pk}/events/1/")["content-type"].startswith("text/plain")
 
 
-def test_paging_reaches_every_event_once_and_reads_only_its_own(client, archive, django_assert_max_num_queries):
-    session = archive(*(f"Text {n}." for n in range(130)))
-    assert seqs(page_of(client, session)) == list(range(91, 131))
+def test_paging_reaches_every_event_once_in_a_fixed_number_of_queries(client, archive, django_assert_max_num_queries):
+    session = archive(*(f"Text {n}." for n in range(450)))
+    assert seqs(page_of(client, session)) == list(range(351, 451))
     shown, start = [], "1"
     while start:
-        with django_assert_max_num_queries(16):
+        with django_assert_max_num_queries(24):
             page = page_of(client, session, **{"from": start})
         shown += seqs(page)
         start = "".join(re.findall(r'\?from=(\d+)#transcript">Later', page))
-    assert sorted(set(shown)) == list(range(1, 131))
+    assert shown == list(range(1, 451))
 
 
 def test_chart_of_a_long_session_is_thinned(client, archive):
@@ -124,7 +124,7 @@ def test_other_users_sessions_are_nowhere(client, archive, stranger):
     for path in ["/", "/search/?q=words", "/engine/", completions, *lists]:
         response = client.get(path)
         assert (response.status_code, "SECRET" in response.text) == (200, False), path
-    for path in (f"/sessions/{theirs.name}/", f"/pages/events/{Event.objects.first().pk}/"):
+    for path in (f"/sessions/{theirs.name}/", f"/pages/sessions/{theirs.pk}/events/1/"):
         assert client.get(path).status_code == 404
     for action in ("rollover", "undo", "rescue", "note"):
         assert client.post(f"/pages/sessions/{theirs.pk}/{action}/", {"name": "notes"}).status_code == 404

@@ -1,0 +1,43 @@
+"""One page of a search's results."""
+
+from collections.abc import Sequence
+
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest
+from msgspec import Struct
+
+from dashboard.pages.words import speaker
+from engine.archive.models import Event, Session
+from engine.search import Hit, search
+
+PAGE_HITS = 20
+COUNTED_HITS = 200  # beyond the page that is shown; each costs reading its event
+
+
+class Found(Struct, frozen=True):
+    hit: Hit
+    session: Session
+    who: str
+
+
+class Results(Struct, frozen=True):
+    found: list[Found]
+    page: Page[Hit]
+    more: bool  # than were counted
+
+
+def results(request: HttpRequest, session_ids: Sequence[int]) -> Results:
+    """Search these sessions for `?q=`, and take the `?page=` of what is found."""
+    number = Paginator(range(50 * PAGE_HITS), PAGE_HITS).get_page(request.GET.get("page")).number
+    most = COUNTED_HITS * (1 + number * PAGE_HITS // COUNTED_HITS)
+    hits = search(session_ids, request.GET.get("q", ""), limit=most + 1)
+    page = Paginator(hits[:most], PAGE_HITS).get_page(number)
+    sessions = Session.objects.in_bulk({hit.session_id for hit in page})
+    events = Event.objects.filter(session__in=sessions, seq__in={hit.seq for hit in page})
+    tags = {(session_id, seq): tag for session_id, seq, tag in events.values_list("session", "seq", "tag")}
+    found = [
+        Found(hit, sessions[hit.session_id], speaker(hit.role, hit.kind, tags[hit.session_id, hit.seq]))
+        for hit in page
+        if (hit.session_id, hit.seq) in tags
+    ]
+    return Results(found, page, len(hits) > most)
