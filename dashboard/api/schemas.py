@@ -11,6 +11,7 @@ from engine.context.overflow import ErrorKind
 
 Item = TypeVar("Item")
 MAX_SEQ = 2**31 - 1
+FULL_TOKENS = "The size that the bands go by: the window, or a smaller budget or limit."
 
 
 class Body(BaseModel):
@@ -36,6 +37,11 @@ class Session(Body):
     used_tokens: int
     window_tokens: int
     window_source: str
+    full_tokens: int = Field(description=FULL_TOKENS)
+    budget_tokens: int | None = Field(description="Its own budget: 0 for none, and null for that of config.toml.")
+    cost_usd: float | None = Field(description="Of its calls that have a known price. Null if none has.")
+    whole_cost_usd: float | None = Field(description="An estimate for the same steps with the whole history.")
+    unpriced_calls: int
     last_seq: int
     created: datetime
     updated: datetime
@@ -110,6 +116,7 @@ class State(Body):
     band: Band
     used_tokens: int
     window_tokens: int
+    full_tokens: int = Field(description=FULL_TOKENS)
 
 
 class NoState(Body):
@@ -142,6 +149,7 @@ class Verdict(Body):
     kind: ErrorKind
     request_tokens: int | None
     window_tokens: int | None
+    ceiling_tokens: int | None = Field(description="Of a rate limit that no waiting lifts: the whole allowance.")
 
 
 class Limit(Body):

@@ -9,11 +9,13 @@ from msgspec import structs
 from engine.agents import claude, codex, detect, dsh, labels, opencode, pi
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
+from engine.context.amounts import parse_budget
 from engine.context.anchor import HEADER
 from engine.context.events import Block, Event, Kind, Label, Role, Task
 from engine.wire.request import Request
 
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
+BUDGET_HEADER = "x-turnleaf-budget"
 PROJECT_HEADER = "x-turnleaf-project"
 _UNREAD = tuple(start for agent in AGENTS for start in agent.unread)
 
@@ -47,7 +49,8 @@ def identify(headers: Headers, request: Request) -> tuple[Agent, Caller]:
     """Tell which agent sent a request, for which session, and what for."""
     agent, caller = next((each, caller) for each in (*AGENTS, GENERIC) if (caller := each.identify(headers, request)))
     folder = headers.get(PROJECT_HEADER, "").encode("latin-1", errors="replace")  # it may be raw UTF-8
-    return agent, structs.replace(caller, folder=unquote(folder))
+    budget = parse_budget(headers[BUDGET_HEADER]) if headers.get(BUDGET_HEADER) else None
+    return agent, structs.replace(caller, folder=unquote(folder), budget=budget)
 
 
 def agent_named(name: str) -> Agent:

@@ -25,6 +25,7 @@ class Caller(Struct, frozen=True):
     parent: str = ""
     purpose: Purpose = Purpose.MAIN
     folder: str = ""  # where it works, if a header says so
+    budget: int | None = None  # likewise
 
 
 class Agent(Struct, frozen=True):
@@ -39,4 +40,5 @@ class Agent(Struct, frozen=True):
     uncut: Callable[[Request], Mapping[str, Block]] = lambda _: {}  # by call id: results that it may have shortened
     label_item: Callable[[Block], Label | None] = lambda _: None  # of a system block that is no text
     withheld: Callable[[str | None, Request], Collection[str]] = lambda *_: ()  # fields that are not for this host
+    compacts_at: Callable[[int], int] = lambda _: 0  # by the model's window: where it compacts by itself, or 0
     unread: tuple[str, ...] = ()  # how its system texts start that the model never reads

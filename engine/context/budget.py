@@ -3,10 +3,13 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.context.options import Options
 
 MIN_SCALE, MAX_SCALE = 0.5, 4.0
+MAX_JUMP = 1.5  # of a report over the one before, for the same text
+UNSEEN_TOKENS = 4000  # that a provider may add unseen, such as the text of a tool that it loads
 TEMPLATE_TOKENS = 200  # a provider's fixed overhead, which must not sway the scale of a short request
 
 
@@ -22,7 +25,23 @@ class Source(StrEnum):
     CONFIGURED = "configured"
     STATED = "stated"
     CATALOGUE = "catalogue"
+    FAMILY = "family"  # the catalogue's, for the newest model of the same family
+    BOUNDED = "bounded"  # between the largest request that was taken and one that was refused
     ASSUMED = "assumed"
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether the size is too doubtful for a request to be cut before the provider has refused it."""
+        return self in (Source.FAMILY, Source.BOUNDED, Source.ASSUMED)
+
+
+class Cap(StrEnum):
+    """What ends a window before the model's limit does."""
+
+    NONE = ""
+    BUDGET = "budget"
+    AGENT = "agent"  # it would compact by itself
+    ACCOUNT = "account"  # the provider takes no larger request from this account
 
 
 class Usage(Struct, frozen=True):
@@ -30,30 +49,54 @@ class Usage(Struct, frozen=True):
 
     input: int
     output: int = 0
-    cached: int = 0
+    cached: int = 0  # read from the cache
+    written: int = 0  # written to it
+    written_for_long: int = 0  # of those, for an hour, which costs more
+    searches: int = 0  # of the web, by the provider's own tool
+    last_round: "Usage | None" = None  # where the provider ran tools itself, so that the counts above are sums
 
 
 class Budget(Struct, frozen=True):
-    """A window's size, in the provider's tokens. Amounts shrink with it, so that a 4k model works too."""
+    """A window's sizes, in the provider's tokens. Amounts shrink with them, so that a 4k model works too.
+
+    `window` is the model's limit, and the only cause of a cut. The bands and what a new window keeps go by `size`.
+    """
 
     window: int
     source: Source
     options: Options
     scale: float = 1.0  # the provider's tokens for each of Turnleaf's own
+    cap: int = 0  # below the window, or 0
+    cap_source: Cap = Cap.NONE
+
+    @property
+    def size(self) -> int:
+        return self.cap or self.window
+
+    def capped(self, tokens: int, source: Cap) -> "Budget":
+        """Lower the size to so many tokens, unless that is 0 or it is lower already."""
+        return replace(self, cap=tokens, cap_source=source) if 0 < tokens < self.size else self
+
+    def uncapped(self) -> "Budget":
+        return replace(self, cap=0, cap_source=Cap.NONE)
 
     @property
     def grace(self) -> int:
-        return int(self.window * self.options.rollover.threshold_ratio)
+        return int(self.size * self.options.rollover.threshold_ratio)
 
     @property
     def forced(self) -> int:
-        return self.grace + min(self.options.rollover.fallback_buffer_tokens, (self.window - self.grace) // 2)
+        return self.grace + min(self.options.rollover.fallback_buffer_tokens, (self.size - self.grace) // 2)
 
     def band(self, used: int) -> Band:
         return Band.FORCED if used >= self.forced else Band.GRACE if used >= self.grace else Band.QUIET
 
     def share(self, ratio: float) -> int:
-        """Return a part of the window, in Turnleaf's own tokens."""
+        """Return a part of the size, in Turnleaf's own tokens."""
+        return int(self.size * ratio / self.scale)
+
+    def window_share(self, ratio: float) -> int:
+        """Return a part of the model's limit, in Turnleaf's own tokens."""
         return int(self.window * ratio / self.scale)
 
     def scaled(self, own: int) -> int:
@@ -62,7 +105,7 @@ class Budget(Struct, frozen=True):
 
     @property
     def anchor_chars(self) -> int:
-        return max(500, min(self.options.rescue.max_digest_chars, int(self.window * 0.3)))
+        return max(500, min(self.options.rescue.max_digest_chars, int(self.size * 0.3)))
 
     @property
     def excerpt_chars(self) -> int:
@@ -93,6 +136,17 @@ def used_tokens(own: int, scale: float, reported: int, reported_own: int) -> int
 def scale_of(reported: int, own: int) -> float:
     """Work out how many tokens a provider counts for each of Turnleaf's own."""
     return min(MAX_SCALE, max(MIN_SCALE, (reported + TEMPLATE_TOKENS) / (own + TEMPLATE_TOKENS)))
+
+
+def is_inflated(reported: int, own: int, earlier: int, earlier_own: int) -> bool:
+    """Whether a count is too high to be true of one request, as when a provider adds up its own rounds with tools.
+
+    `earlier` is its last report in this window, or 0, and `earlier_own` is Turnleaf's count of that text.
+    """
+    most = own * MAX_SCALE
+    if earlier and own >= earlier_own:
+        most = earlier * MAX_JUMP + (own - earlier_own) * MAX_SCALE
+    return reported > most + UNSEEN_TOKENS
 
 
 def was_truncated(reported: int, own: int, scale: float) -> bool:

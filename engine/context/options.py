@@ -3,13 +3,20 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AliasGenerator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, AliasGenerator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
+
+from engine.context.amounts import parse_budget
 
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Amount = Annotated[int, Field(ge=0, le=100_000_000)]
 WindowSize = Annotated[int, Field(ge=512, le=100_000_000)]
 Pattern = Annotated[re.Pattern[str], AfterValidator(lambda pattern: re.compile(pattern.pattern, re.IGNORECASE))]
+Dollars = Annotated[float, Field(ge=0, le=1_000_000, allow_inf_nan=False)]
+
+
+def _as_tokens(value: object) -> int:
+    return parse_budget(str(value))
 
 
 class Section(BaseModel):
@@ -25,6 +32,8 @@ class Section(BaseModel):
 class RolloverOptions(Section):
     enabled: bool = True
     auto: bool = True
+    budget_tokens: Annotated[int, BeforeValidator(_as_tokens)] = 0
+    compacts_at: dict[str, Amount] = {}  # by agent, where it is not set up as it comes
     threshold_ratio: Ratio = 0.85
     retain_ratio: float = Field(default=0.16, ge=0, lt=1)
     fallback_buffer_tokens: Amount = 8192
@@ -75,10 +84,22 @@ class MemoryOptions(Section):
     projects: bool = True
 
 
+class Price(Section):
+    """A model's prices, in US dollars for a million tokens. Those of the cache default to the input's."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
 class Options(Section):
     """The sections that the engine's rules read. `config.sections` adds those of the server."""
 
     windows: dict[str, WindowSize] = {}
+    prices: dict[str, Price] = {}
     rollover: RolloverOptions = RolloverOptions()
     rescue: RescueOptions = RescueOptions()
     memory: MemoryOptions = MemoryOptions()

@@ -10,7 +10,7 @@ GRACE = "grace"
 def due(budget: Budget, used: int, given: Collection[str]) -> str | None:
     """Return the topic of the reminder to give now, if any. A step that passes several tiers gets the highest alone."""
     tiers = sorted(budget.options.rollover.reminder_tiers, reverse=True)
-    for topic, start in [(GRACE, budget.grace), *((f"{tier:.0%}", tier * budget.window) for tier in tiers)]:
+    for topic, start in [(GRACE, budget.grace), *((f"{tier:.0%}", tier * budget.size) for tier in tiers)]:
         if topic in given:
             return None
         if used >= start:
@@ -26,6 +26,6 @@ def wording(topic: str, budget: Budget, used: int, notes_tool: str) -> str:
             "the goal, decisions, progress and next steps. Then continue your work."
         )
     return (
-        f"[smart-compact reminder] This context window is over {topic} full ({used} of {budget.window} tokens). "
+        f"[smart-compact reminder] This context window is over {topic} full ({used} of {budget.size} tokens). "
         f"Keep {notes_tool} current as you work. This needs no answer."
     )

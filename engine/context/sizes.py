@@ -1,36 +1,51 @@
 """How large a model's window is: by the settings, the provider's errors, or the catalogue."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from typing import TypeVar
 
-from engine.context.budget import Source
+from engine.context.budget import Budget, Cap, Source
+from engine.context.catalogue import family_limit, listed_limit
 from engine.context.options import Options
+from engine.context.traits import Traits
+
+T = TypeVar("T")
+LAPSE_SECONDS = 24 * 3600  # of a bound or an account's ceiling, since either may be raised without a word
 
 
-def window_size(model: str, stated: int, options: Options) -> tuple[int, Source]:
-    """Return a model's window and where that size is from. `stated` is by one of the provider's errors, or 0."""
-    sizes = ((_configured(model, options.windows), Source.CONFIGURED), (stated, Source.STATED))
+def budget_for(model: str, traits: Traits, options: Options, scale: float, now: float) -> Budget:
+    """Work out a model's window, and lower the size that the bands go by to the account's ceiling."""
+    bound = traits.bound_tokens if now < traits.bound_until else 0
+    budget = Budget(*window_size(model, traits.window_tokens, options, bound), options, scale)
+    return budget.capped(traits.ceiling_tokens if now < traits.ceiling_until else 0, Cap.ACCOUNT)
+
+
+def bound_between(taken: int, refused: int) -> int:
+    """Choose a window between two requests: the one that was taken if they are close, and else the middle."""
+    return taken if taken >= refused * 0.75 else (taken + refused) // 2
+
+
+def window_size(model: str, stated: int, options: Options, bound: int = 0) -> tuple[int, Source]:
+    """Return a model's window and where that size is from.
+
+    `stated` is by one of the provider's errors, and `bound` by an overflow that gave no number. Either may be 0.
+    """
+    size, source = _expected(model, stated, options)
+    return (bound, Source.BOUNDED) if bound and (bound < size or source is Source.ASSUMED) else (size, source)
+
+
+def by_model(model: str, table: Mapping[str, T]) -> T | None:
+    """Look a setting up by the model's own name, else by the glob that spells out most of it."""
+    globs = [glob for glob in table if fnmatchcase(model.lower(), glob.lower())]
+    return table.get(model) or table.get(max(globs, key=len, default=model))
+
+
+def _expected(model: str, stated: int, options: Options) -> tuple[int, Source]:
+    sizes = ((by_model(model, options.windows), Source.CONFIGURED), (stated, Source.STATED))
     if told := [(size, source) for size, source in sizes if size]:
         return min(told)
-    if listed := catalogued(model):
+    if listed := listed_limit(model):
         return listed, Source.CATALOGUE
+    if inherited := family_limit(model):
+        return inherited, Source.FAMILY
     return options.rescue.window_fallback, Source.ASSUMED
-
-
-def _configured(model: str, windows: dict[str, int]) -> int:
-    """Look a window up by the model's own name, else by the glob that spells out most of it."""
-    globs = [glob for glob in windows if fnmatchcase(model.lower(), glob.lower())]
-    return windows.get(model) or windows.get(max(globs, key=len, default=model), 0)
-
-
-@lru_cache(maxsize=256)
-def catalogued(model: str) -> int:
-    """Look a window up in genai-prices. 0 if it has none."""
-    from genai_prices.data_snapshot import get_snapshot  # a quarter of a second, which the start should not wait for
-
-    for name in (model, model.rpartition("/")[2]):
-        try:
-            return get_snapshot().find_provider_model(name, None, None, None)[1].context_window or 0
-        except LookupError:
-            continue
-    return 0

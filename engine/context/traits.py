@@ -10,6 +10,12 @@ class Traits(Struct, frozen=True):
 
     window_tokens: int = 0  # as one of the provider's errors stated it
     counts_output: bool = False  # max_tokens counts against the window
+    bound_tokens: int = 0  # the window, as bounded by an overflow that gave no number
+    bound_refused: int = 0  # the size of the request that was refused then
+    bound_until: int = 0  # when the bound lapses, in seconds since the epoch
+    ceiling_tokens: int = 0  # the largest request that the account may send
+    ceiling_counts_output: bool = False
+    ceiling_until: int = 0
     refuses_tools: bool = False
     binds_thinking: bool = False  # it takes a thought back only after the very bytes that led to it
     needs_reasoning_field: bool = False  # on every turn with tool calls, even when there was no reasoning

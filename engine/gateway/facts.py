@@ -7,6 +7,8 @@ from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from urllib.parse import quote
 
+from engine.agents import BUDGET_HEADER
+from engine.context.amounts import parse_budget
 from engine.gateway.exchange import Exchange, GatewayError
 
 MARK = "~"  # no upstream's name has one
@@ -22,6 +24,14 @@ def path_segment(facts: Mapping[str, str]) -> str:
 
 def move_to_headers(exchange: Exchange) -> None:
     """Take the facts out of a request's path, and show them as its headers. A header that it came with wins."""
+    _unpack_path(exchange)
+    try:
+        parse_budget(exchange.headers.get(BUDGET_HEADER) or "off")
+    except ValueError as bad:
+        raise GatewayError(400, f"The header {BUDGET_HEADER} is wrong: {bad}") from None
+
+
+def _unpack_path(exchange: Exchange) -> None:
     segment, _, rest = exchange.scope["raw_path"].decode("latin-1").removeprefix("/to/").partition("/")
     if not segment.startswith(MARK):
         return

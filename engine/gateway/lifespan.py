@@ -14,7 +14,7 @@ from engine import search
 from engine.archive import db, incidents, trees
 from engine.archive.models import Session
 from engine.archive.signals import session_changed
-from engine.context import sizes
+from engine.context import catalogue
 from engine.gateway import access, client, keys, tokenizer
 from engine.gateway.exchange import Receive, Scope, Send
 from engine.gateway.threads import work
@@ -45,7 +45,7 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 def _warm_up() -> None:
-    sizes.catalogued("")
+    catalogue.family_limit("warm-1")
     gc.freeze()  # or each full collection would walk all that was imported, and hold up every stream for 100 ms
     tokenizer.load(download=not settings.OFFLINE)
 

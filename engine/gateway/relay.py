@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from urllib.parse import quote
 
 import aiohttp
 
@@ -15,10 +16,12 @@ from engine.step.oversize import silent_overflow
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.step import Step
 from engine.wire.codec import KEEP_ALIVE, MAX_FRAME_BYTES, FrameSplitter, Json, TooLongError, dumps, object_in
+from engine.wire.notices import Notice
 from engine.wire.prompt import prompt_of
 from engine.wire.protocol import Reply
-from engine.wire.splice import NOT_UNDERSTOOD
+from engine.wire.splice import NOT_UNDERSTOOD, is_error
 
+NOTICE_HEADER = b"x-turnleaf-notice"
 KEEP_ALIVE_SECONDS = 10
 SAVE_SECONDS = 0.02  # by then the request has left, and the provider is thinking
 WATCHED_BYTES = 1 << 20
@@ -54,6 +57,7 @@ class Relay:
         self.splice = self.protocol.splice((), self.prompt)
         self.rounds: list[Json] = []  # of an unstreamed reply
         self.headers: list[tuple[bytes, bytes]] = []
+        self.notice: Notice | None = None
         self.pulse: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -77,11 +81,20 @@ class Relay:
         self.splice.begin()
         async with self.destination.send(self.step.body) as response:
             self.headers = with_defaults(headers_down(response), self.protocol.RESPONSE_HEADERS)
+            self._take_notice()
             labelled = response.content_type == "text/event-stream"
             if response.status == 200 and (labelled or (self.request.streams and "json" not in response.content_type)):
                 return await self._streamed(response)
             body = await _whole(response)
         return await self._unstreamed(response.status, body)
+
+    def _take_notice(self) -> None:
+        """Put the step's notice into a header, and into the reply too unless a program may be parsing that."""
+        if text := self.step.notice:
+            self.headers.append((NOTICE_HEADER, quote(text, safe=" ,.:").encode()))
+        is_parsed = text and (self.protocol.asks_for_format(self.request.get) or self.step.state.messages[-1].is_reply)
+        if not (self.notice and self.notice.done):
+            self.notice = Notice(self.protocol, text) if text and not is_parsed else None
 
     async def _streamed(self, response: aiohttp.ClientResponse) -> bool:
         splice = self.splice
@@ -101,8 +114,8 @@ class Relay:
         if reply is None or not splice.finished:  # the agent sees for itself that it did not end
             self._break_off()
             return await self._last(splice.closing)
-        if await self._recovered_in_silence(reply):
-            return True
+        if (remedy := await self._recover_from_silence(reply)) is not Remedy.NONE:
+            return await self._follow(remedy)
         return await self._conclude(reply) or await self._last(splice.closing)
 
     async def _pump(self, response: aiohttp.ClientResponse) -> None:
@@ -117,29 +130,27 @@ class Relay:
 
     async def _unstreamed(self, status: int, raw: bytes) -> bool:
         body = object_in(raw) or {}
-        reply = self._reply(body) if status == 200 and not body.get("error") else None
+        reply = self._reply(body) if status == 200 and not is_error(body) else None
         if reply is None or self.exchange.started:
             return await self._refused(UpstreamError(raw.decode(errors="replace"), status), status, raw)
-        if await self._recovered_in_silence(reply):
-            return True
+        if (remedy := await self._recover_from_silence(reply)) is not Remedy.NONE:
+            return await self._follow(remedy)
         self.rounds.append(body)
         if await self._conclude(reply):
             return True
         ours = self.splice.ours
         if len(self.rounds) > 1 or body.get("tools") or any(block.name in ours for block in reply.blocks):
             raw = dumps(self.protocol.merge(self.rounds, ours, self.prompt))
+        if self.notice and self.notice.add_to(body := object_in(raw) or {}):
+            raw = dumps(body)
         await self.exchange.respond(200, self.headers, raw)
         return False
 
     async def _refused(self, refused: UpstreamError, status: int, raw: bytes) -> bool:
         """Try to remedy a refusal. Failing that, give the agent the provider's own error."""
-        remedy, view = await self._recover(refused), self.step.view
-        if remedy is Remedy.HAND_OVER:
-            window = min(view.budget.window, view.used_tokens - 1)
-            await self._error(400, self.protocol.overflow(view.used_tokens, window))
-        elif remedy is not Remedy.NONE:
-            return True
-        elif self.splice.error:
+        if (remedy := await self._recover(refused)) is not Remedy.NONE:
+            return await self._follow(remedy)
+        if self.splice.error:
             await self._last(raw)
         elif self.exchange.started:
             await self._error(status, object_in(raw) or self.protocol.error(status, refused.text))
@@ -147,9 +158,17 @@ class Relay:
             await self.exchange.respond(status, self.headers, raw)
         return False
 
-    async def _recovered_in_silence(self, reply: Reply) -> bool:
+    async def _follow(self, remedy: Remedy) -> bool:
+        """Give the agent an overflow if that is the remedy. Any other is to send again."""
+        if remedy is Remedy.HAND_OVER:
+            view = self.step.view
+            window = min(view.budget.window, view.used_tokens - 1)
+            await self._error(400, self.protocol.overflow(view.used_tokens, window))
+        return remedy is not Remedy.HAND_OVER
+
+    async def _recover_from_silence(self, reply: Reply) -> Remedy:
         refused = silent_overflow(self.request, self.step.view, reply)
-        return refused is not None and await self._recover(refused) in (Remedy.CHANGED, Remedy.AS_IT_IS)
+        return Remedy.NONE if refused is None else await self._recover(refused)
 
     async def _recover(self, refused: UpstreamError) -> Remedy:
         try:
@@ -191,12 +210,15 @@ class Relay:
     async def _write(self, data: bytes) -> None:
         if data:
             await self.exchange.start(200, self.headers)
-            await self.exchange.write(data)
+            await self.exchange.write(self._noticed(data))
 
     async def _last(self, data: bytes) -> bool:
         await self.exchange.start(200, self.headers or EVENT_STREAM)
-        await self.exchange.end(self.splice.emit(data))
+        await self.exchange.end(self._noticed(self.splice.emit(data)))
         return False
+
+    def _noticed(self, frames: bytes) -> bytes:
+        return self.notice.add_to_frames(frames) if self.notice else frames
 
     async def _fail(self, refusal: GatewayError) -> None:
         with suppress(Exception):

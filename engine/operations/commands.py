@@ -12,6 +12,7 @@ from engine.context.commands import Command
 from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
 from engine.operations import receipts
+from engine.operations.budget import set_budget_at
 from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
 from engine.operations.rescue import rescue_at
@@ -39,6 +40,7 @@ class Subcommand(Struct, frozen=True):
 
 SUBCOMMANDS: dict[str, Subcommand] = {
     "undo": Subcommand(lambda use: undo_at(use.tree, use.snapshot)),
+    "budget": Subcommand(lambda use: set_budget_at(use.tree, use.snapshot, use.text), "SIZE|off"),
 }
 
 

@@ -82,5 +82,6 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
     session = fork.session
     session.set_origin(forked_from=source.name)
     session.move_head(lineage[-1].seq)
+    session.set_budget(source.budget_tokens)
     meter.start_at_scale(session, source.scale)
     meter.enter_window(session, fork.index.window_at(session.head).number)

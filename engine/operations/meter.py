@@ -2,8 +2,9 @@
 
 from engine.archive.models import Session
 from engine.context import budget as rules
-from engine.context.budget import Budget, Usage
+from engine.context.budget import Budget, Cap, Source, Usage
 from engine.context.events import Kind, Window
+from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.wire.prompt import Prompt
@@ -13,6 +14,12 @@ from engine.wire.render import Rendering
 def own_tokens(session: Session) -> int:
     """Return the size of the live window by Turnleaf's own count."""
     return session.system_tokens + session.tools_tokens + session.message_tokens + session.result_tokens
+
+
+def last_budget(session: Session, options: Options) -> Budget:
+    """Return the sizes that the meter was last set by."""
+    window, source = session.window_tokens or options.rescue.window_fallback, session.window_source or Source.ASSUMED
+    return Budget(window, Source(source), options, session.scale, session.cap_tokens, Cap(session.cap_source))
 
 
 def used_tokens(session: Session, window: Window, own: int) -> int:
@@ -81,4 +88,5 @@ def update_totals(session: Session, budget: Budget) -> None:
         own_tokens(session), session.scale, session.reported_tokens, session.reported_own
     )
     session.window_tokens, session.window_source = budget.window, budget.source.value
+    session.cap_tokens, session.cap_source = budget.cap, budget.cap_source.value
     session.band = budget.band(session.used_tokens).value

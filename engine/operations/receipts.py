@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from engine.context.anchor import work_since_notes
-from engine.context.budget import Source
+from engine.context.budget import Budget, Cap, Source
 from engine.context.cut import Plan
 from engine.context.ladder import Attempt, Reason, Rung
 from engine.context.snapshot import Snapshot
@@ -16,19 +16,20 @@ RUNGS = {
     Rung.RESEND: gettext_lazy("Send it again as it is"),
     Rung.RESERVE: gettext_lazy("Lower max_tokens"),
     Rung.IMAGES: gettext_lazy("Leave out the oldest images"),
-    Rung.POINTERS: gettext_lazy("T1 Replace old tool outputs by pointers"),
-    Rung.SLOT: gettext_lazy("T2 Ask the holder of the compaction slot"),
-    Rung.FOLD: gettext_lazy("T3 Fold the oldest range into a digest"),
-    Rung.EXCERPT: gettext_lazy("T4 Cut huge texts to head and tail"),
+    Rung.POINTERS: gettext_lazy("Replace old tool outputs by pointers"),
+    Rung.SLOT: gettext_lazy("Roll over, or have the agent compact"),
+    Rung.FOLD: gettext_lazy("Fold the oldest range into a digest"),
+    Rung.EXCERPT: gettext_lazy("Cut huge texts to head and tail"),
 }
 REASONS = {
     Reason.TAKEN: gettext_lazy("taken"),
     Reason.HANDED: gettext_lazy("handed to the agent's own compaction"),
+    Reason.IN_VAIN: gettext_lazy("tried, and the provider still refused"),
     Reason.NOTHING: gettext_lazy("nothing to work on"),
     Reason.NOT_ENOUGH: gettext_lazy("not enough"),
     Reason.TOO_LITTLE: gettext_lazy("would fold less than min_fold_tokens"),
     Reason.OFF: gettext_lazy("not allowed by the settings"),
-    Reason.LANE_CLOSED: gettext_lazy("the agent's compaction was refused, so that lane is closed until restart"),
+    Reason.LANE_CLOSED: gettext_lazy("the agent's compaction was refused, so it is not asked again until restart"),
     Reason.NO_SMALLER: gettext_lazy("the agent was asked, and its request has not shrunk"),
     Reason.ASSUMED: gettext_lazy("not on an assumed window"),
 }
@@ -36,7 +37,14 @@ SOURCES = {
     Source.CONFIGURED: gettext_lazy("set in config.toml"),
     Source.STATED: gettext_lazy("stated by the provider"),
     Source.CATALOGUE: gettext_lazy("from the catalogue"),
+    Source.FAMILY: gettext_lazy("as the newest listed model of its family"),
+    Source.BOUNDED: gettext_lazy("between the largest request taken and one refused, for a day"),
     Source.ASSUMED: gettext_lazy("assumed"),
+}
+CAPS = {
+    Cap.BUDGET: gettext_lazy("the budget"),
+    Cap.AGENT: gettext_lazy("where the agent would compact by itself"),
+    Cap.ACCOUNT: gettext_lazy("the largest request that the account may send"),
 }
 
 
@@ -87,8 +95,16 @@ def events(count: int) -> str:
 
 def budget_left(snapshot: Snapshot, size: int) -> str:
     budget = snapshot.budget
-    left = about(max(0, budget.window - budget.scaled(size)))
-    return _("Budget left: %(left)s of %(window)s tokens.") % {"left": left, "window": f"{budget.window:,}"}
+    left = about(max(0, budget.size - budget.scaled(size)))
+    return _("Budget left: %(left)s of %(window)s tokens.") % {"left": left, "window": f"{budget.size:,}"}
+
+
+def cap_line(budget: Budget) -> str:
+    """Say what ends a window before the model's limit does. Empty if nothing does."""
+    if not budget.cap:
+        return ""
+    figures = {"size": f"{budget.cap:,}", "cause": CAPS[budget.cap_source], "window": f"{budget.window:,}"}
+    return _("%(size)s tokens is %(cause)s. The model takes %(window)s.") % figures
 
 
 def step_line(step: Attempt | Mapping[str, object]) -> str:

@@ -30,6 +30,7 @@ def report_at(tree: Tree, snapshot: Snapshot) -> Outcome:
         % {"own": meter.own_tokens(session), "used": used, "basis": basis},
         _("Window: %(window)d tokens, %(source)s.")
         % {"window": budget.window, "source": receipts.SOURCES[budget.source]},
+        receipts.cap_line(budget),
         _("A rescue would do this:") if result.plan else _("A rescue would change nothing:"),
         rescue.what_changes(snapshot, result.plan) if result.plan else "",
         *map(receipts.step_line, result.attempts),

@@ -14,7 +14,7 @@ from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
 from engine.context import ladder
 from engine.context.cut import Plan
-from engine.context.ladder import Attempt, LadderResult
+from engine.context.ladder import Attempt, LadderResult, Reason
 from engine.context.options import RescueOptions
 from engine.context.redaction import redact
 from engine.context.snapshot import Snapshot
@@ -116,13 +116,13 @@ def what_changes(snapshot: Snapshot, plan: Plan) -> str:
 def _receipt(snapshot: Snapshot, result: LadderResult, cause: Cause, before: int, *, preview: bool) -> str:
     steps = map(receipts.step_line, result.attempts)
     if result.keeps_history:
-        return receipts.success(*steps)
+        return receipts.success(_("Rescued · no history was left out"), *steps)
     if result.handed:
         return receipts.success(_("Handed to the agent's own compaction"), *steps)
     if (plan := result.plan) is None:
         fits = cause is MANUAL and snapshot.size(snapshot.window) <= ladder.target_for_window(snapshot.budget).fit
         headline = _("Nothing to rescue · the session fits its window") if fits else _("Not rescued")
-        return receipts.failure(headline, _why_not(snapshot), *steps)
+        return receipts.failure(headline, _why_not(snapshot, result), *steps)
     first = (
         _("Window #%(new)d would open · %(before)s → %(after)s tokens")
         if preview
@@ -133,10 +133,11 @@ def _receipt(snapshot: Snapshot, result: LadderResult, cause: Cause, before: int
     return receipts.success(headline, what_changes(snapshot, plan), *steps)
 
 
-def _why_not(snapshot: Snapshot) -> str:
+def _why_not(snapshot: Snapshot, result: LadderResult) -> str:
     budget = snapshot.budget
-    if snapshot.prompt_tokens < budget.share(budget.options.rescue.fit_ratio):
-        return ""
+    if snapshot.prompt_tokens < budget.window_share(budget.options.rescue.fit_ratio):
+        in_vain = any(attempt.why is Reason.IN_VAIN for attempt in result.attempts)
+        return _("Nothing that was tried helped, so the session keeps all of its history.") if in_vain else ""
     return _(
         "The system prompt and the tools alone take %(prompt)d of %(window)d tokens. "
         "Shorten them, or choose a model with a larger window."

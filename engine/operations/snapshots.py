@@ -1,5 +1,6 @@
 """From the archive to the snapshot that a plan is made on."""
 
+import time
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -11,16 +12,19 @@ from engine.archive.models import Session
 from engine.archive.placement import last_placed
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
-from engine.context.budget import Budget
+from engine.context.budget import Budget, Cap
 from engine.context.events import Event, Kind, Tag
 from engine.context.options import Options
-from engine.context.sizes import window_size
+from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot
 from engine.context.traits import Traits
 
 
 def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
-    return Budget(*window_size(session.model, traits.window_tokens, options), options, session.scale)
+    """Work out a session's window, and the size that its bands go by."""
+    budget, rollover = budget_for(session.model, traits, options, session.scale, time.time()), options.rollover
+    compacts_at = rollover.compacts_at.get(session.agent, agent_named(session.agent).compacts_at(budget.window))
+    return budget.capped(session.budget_or(rollover.budget_tokens), Cap.BUDGET).capped(compacts_at, Cap.AGENT)
 
 
 def head_snapshot(session: Session) -> Snapshot:

@@ -7,10 +7,9 @@ from django.utils.translation import get_language
 from msgspec import Struct
 
 from engine.archive.models import Session
-from engine.context.budget import Budget, Source
 from engine.context.cut import plan_rollover
 from engine.context.events import Trigger
-from engine.operations import receipts
+from engine.operations import meter, receipts
 from engine.operations.rollover import barred
 from engine.operations.snapshots import head_snapshot
 
@@ -25,10 +24,11 @@ class State(Struct, frozen=True):
     band: str
     used_tokens: int
     window_tokens: int
+    full_tokens: int
 
 
 def state_of(session: Session) -> State:
-    ceiling = Budget(session.window_tokens, Source.ASSUMED, settings.OPTIONS).anchor_chars * MAX_TOKENS_PER_CHAR
+    ceiling = meter.last_budget(session, settings.OPTIONS).anchor_chars * MAX_TOKENS_PER_CHAR
     reason = barred(session, settings.OPTIONS)
     if not reason and session.spare_tokens <= ceiling:  # above it, no anchor could outweigh what is left out
         reason = _refusal(session, session.version, get_language())
@@ -40,6 +40,7 @@ def state_of(session: Session) -> State:
         band=session.band,
         used_tokens=session.used_tokens,
         window_tokens=session.window_tokens,
+        full_tokens=session.full_tokens,
     )
 
 

@@ -13,10 +13,11 @@ from engine.operations.outcome import Outcome
 def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcome:
     """Say how full the window is and where the session's page is. `usage` lists the commands."""
     session, budget, number = tree.session, snapshot.budget, snapshot.window.number
-    used, size = session.used_tokens, budget.window
+    used, size = session.used_tokens, budget.size
     lines = (
         _("Window #%(number)d is %(share)s full · %(used)s of %(size)s tokens")
         % {"number": number, "share": f"{used / size:.0%}", "used": f"{used:,}", "size": f"{size:,}"},
+        receipts.cap_line(budget),
         _next_window(snapshot, used),
         _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
         usage,

@@ -28,7 +28,7 @@ class InjectedPrompt(Struct, frozen=True):
 
     @property
     def hash(self) -> int:
-        return hashed(self.prompt.system_hash, self.prompt.tools_hash)
+        return hashed(self.prompt.system_hash, self.prompt.loaded_hash)
 
     def name_of(self, tool: ToolSpec) -> str:
         """Return the name by which the model calls one of our tools. Empty if it is not offered."""

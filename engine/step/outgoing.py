@@ -10,7 +10,7 @@ from engine.archive.sessions import stored_model
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.events import Kind, Tag
-from engine.context.ladder import output_room
+from engine.step import oversize
 from engine.step.state import StepState, View
 from engine.wire.cache_marks import with_mark_at_end
 from engine.wire.edits import output_limited, without_bound_thinking
@@ -23,14 +23,13 @@ _archived_prompts: WeakKeyDictionary[TreeIndex, set[tuple[int, int]]] = WeakKeyD
 
 def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool) -> bytes:
     """Write the agent's request with the live window as its history. `output_limit`, unless 0, caps max_tokens."""
-    request, traits, fields = state.incoming.request, state.traits, view.injected.fields
+    request, fields = state.incoming.request, view.injected.fields
     history = request.protocol.HISTORY
     messages = view.rendering.messages
     if any(event.tag is Tag.HIDDEN for event in takewhile(lambda event: event.is_ours, reversed(state.path))):
         messages = with_mark_at_end(request, messages)
     changes = fields | {history: fields[history] + messages}
-    room = output_room(traits.window_tokens, view.used_tokens) if traits.counts_output else 0
-    if 0 < (limit := min(filter(None, (room, output_limit)), default=0)) < request.output_limit:
+    if limit := oversize.output_limit(state, view, output_limit):
         changes |= output_limited(request, limit)
     if forbid_tools:
         changes |= raw_fields(request.protocol.FORBID_TOOLS)
@@ -44,7 +43,8 @@ def whole_history(upstream: str, request: Request) -> bytes:
 
 def archive_prompt(tree: Tree, view: View) -> None:
     """Archive the system prompt and the tools as they go upstream, once for each window that they change in."""
-    archived, sent = _archived_prompts.setdefault(tree.index, set()), (view.window.number, view.injected.hash)
+    prompt, archived = view.injected.prompt, _archived_prompts.setdefault(tree.index, set())
+    sent = view.window.number, prompt.system_hash ^ prompt.tools_hash
     if sent not in archived:
         archived.add(sent)
         tree.on_save(partial(prompts.keep, tree.session.user_id, view.injected.prompt))

@@ -5,9 +5,10 @@ from functools import partial
 
 from engine.archive import counters
 from engine.context import reminders
-from engine.context.budget import Band, Budget, Source
+from engine.context.budget import Band, Budget
 from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
+from engine.context.tokens import tokens_of
 from engine.operations import rollover
 from engine.step import oversize
 from engine.step.state import StepState, View
@@ -15,14 +16,15 @@ from engine.tools import specs
 from engine.wire.arranging import takes_reminder
 
 log = logging.getLogger(__name__)
+MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover that only a budget calls for
 
 
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     view = state.render()
-    if oversize.is_hopeless(state, view):
+    if state.tried_window or oversize.is_hopeless(state, view):
         return view
-    log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.window)
+    log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
     options = state.incoming.options.rollover
     automatic = options.enabled and options.auto
     if automatic and (trigger := _trigger(view)):
@@ -35,7 +37,12 @@ def before_send(state: StepState) -> View:
 def _trigger(view: View) -> Trigger | None:
     if Trigger.NEW_CONTEXT in view.rendering.total.topics:
         return Trigger.NEW_CONTEXT
-    return Trigger.PRESSURE if view.budget.band(view.used_tokens) is Band.FORCED else None
+    budget = view.budget
+    if budget.band(view.used_tokens) is not Band.FORCED:
+        return None
+    # Under a budget that the orders alone nearly fill, a new window at each step would cost more than it saves.
+    pays = tokens_of(view.rendering.path[view.rendering.start :]) >= view.own_tokens * MIN_TAIL_RATIO
+    return Trigger.PRESSURE if pays or budget.uncapped().band(view.used_tokens) is Band.FORCED else None
 
 
 def _roll_over(state: StepState, trigger: Trigger) -> View:
@@ -48,7 +55,7 @@ def _roll_over(state: StepState, trigger: Trigger) -> View:
 
 def _cannot_fit(budget: Budget, tokens: int) -> bool:
     rescue = budget.options.rescue
-    return rescue.enabled and rescue.preflight and budget.source is not Source.ASSUMED and tokens > budget.window
+    return rescue.enabled and rescue.preflight and not budget.source.is_guess and tokens > budget.window
 
 
 def _remind(state: StepState, view: View) -> View:

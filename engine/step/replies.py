@@ -12,8 +12,7 @@ from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.evidence import landmark
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
-from engine.operations import meter
-from engine.step import titles
+from engine.step import limits, titles
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.tools.calls import run_tool
@@ -104,8 +103,8 @@ def _record_usage(state: StepState, sent: View, usage: Usage | None, seq: int, r
         )
     )
     session.note_answered()
-    if usage and session.window_no == sent.window.number:  # unless a click has opened another meanwhile
-        meter.record_usage(session, usage, sent.own_tokens, replied)
+    if session.window_no == sent.window.number:  # unless a click has opened another meanwhile
+        limits.take_usage(state, sent, usage, replied)
 
 
 def _tool_context(state: StepState) -> ToolContext:

@@ -57,6 +57,8 @@ class StepState:
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
     trial: Trial = field(default_factory=Trial)
+    tried_window: Window | None = None  # a rescue's, which is not archived before the provider has taken the request
+    refused_tokens: int = 0  # by Turnleaf's count: the size that such a rescue has shown to be too large
 
     @property
     def is_main(self) -> bool:
@@ -82,7 +84,10 @@ class StepState:
             self.incoming.request,
             self.incoming.options,
         )
-        window, budget = index.window_at(self.last_event.seq), budget_of(session, self.traits, options)
+        window, budget = (
+            self.tried_window or index.window_at(self.last_event.seq),
+            budget_of(session, self.traits, options),
+        )
         with_tools = self.brought_tools or (window.number > 1 and not self.traits.refuses_tools)
         injected = inject_tools(request, options, with_tools=with_tools and not self.is_chore)
         key = RenderKey(request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after)
@@ -95,13 +100,14 @@ class StepState:
         return View(window, budget, injected, rendering, own, used)
 
     def update_meter(self, view: View) -> None:
-        if self.is_main:
+        if self.is_main and self.tried_window is None:
             meter.record_request(self.tree.session, view.injected.prompt, view.rendering, view.budget)
 
     def snapshot(self, seq: int = 0) -> Snapshot:
         """Take a snapshot for an operation, at the last event or at `seq`. Operations read the meter, so it is set."""
         self.update_meter(self.render())
-        return snapshot_at(self.tree, self.path, seq or self.last_event.seq, self.incoming.options)
+        snapshot = snapshot_at(self.tree, self.path, seq or self.last_event.seq, self.incoming.options)
+        return replace(snapshot, window=self.tried_window) if self.tried_window else snapshot
 
     def append(self, block: Block, label: Label, *, key: int = 0, prefix_hash: int = 0) -> Event:
         """Archive a block after the last event, and extend the path by it."""
@@ -176,6 +182,7 @@ def _describe_session(state: StepState) -> None:
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
+    session.take_header_budget(incoming.caller.budget)
     if session.anonymous:
         session.set_system_hash(prompt_of(incoming.request).system_hash)
     session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))

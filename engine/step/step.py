@@ -15,7 +15,7 @@ from engine.archive.signals import usage_reported
 from engine.archive.tree import ConflictError, Tree
 from engine.context.events import Block, Kind
 from engine.context.message import Message
-from engine.step import commands, outgoing, policy, replies
+from engine.step import commands, notices, outgoing, policy, replies
 from engine.step.incoming import Incoming, LocalReply
 from engine.step.recovery import Recovery
 from engine.step.refusal import Remedy, UpstreamError
@@ -48,6 +48,7 @@ class Step:
     rounds: int = 0
     view: View = field(init=False)  # what goes upstream next
     body: bytes = field(init=False)  # the same, as bytes
+    notice: str = ""  # what the person has to be told in the reply
 
     def prepare(self, *, with_policy: bool = True) -> None:
         """Get the next upstream call ready."""
@@ -61,6 +62,7 @@ class Step:
             self.view = state.render()
         state.update_meter(self.view)
         outgoing.archive_prompt(state.tree, self.view)
+        self.notice = notices.cut_notice(state, self.view.window) if self.view.window.excerpts else ""
         output_limit = self.recovery.size.output_limit
         self.body = outgoing.body(state, self.view, output_limit, forbid_tools=self.rounds >= MAX_ROUNDS)
 

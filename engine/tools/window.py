@@ -22,7 +22,7 @@ class EstimateArguments(Struct):
 
 def get_context_remaining(context: ToolContext, arguments: str) -> str:
     used, budget = context.used_tokens, context.budget
-    figures = {"used": used, "window": budget.window, "remaining": max(0, budget.window - used)}
+    figures = {"used": used, "window": budget.size, "remaining": max(0, budget.size - used)}
     return dumps_text(figures | {"band": budget.band(used), "windowNo": context.window_no})
 
 

@@ -14,7 +14,7 @@ from engine.agents.logs.transcript import LAST_TIME
 from engine.archive import models, projects, records
 from engine.archive.compression import unpack
 from engine.archive.tree import Tree
-from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Source
+from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Cap, Source
 from engine.context.events import Event, Window
 from engine.context.ladder import Attempt
 from engine.operations import meter
@@ -84,8 +84,9 @@ def _with(export: Export | None, row: Model) -> Export:
 def _check_session(session: models.Session) -> None:
     _require(bool(session.name), "name is missing")
     _require(MIN_SCALE <= session.scale <= MAX_SCALE, "scale is out of range")
-    Band(session.band)  # these two raise on a value that they do not know
+    Band(session.band)  # these raise on a value that they do not know
     Source(session.window_source or Source.ASSUMED)
+    Cap(session.cap_source)
 
 
 def _check_attached(export: Export, row: Model) -> None:
@@ -139,7 +140,9 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
     tables = (models.Note, models.Reading, models.Rescue) if tree.session.pk else ()
     stored = {
-        dumps(export_format.to_line(row)) for table in tables for row in table.objects.filter(session=tree.session)
+        dumps(export_format.to_line(row))
+        for table in tables
+        for row in table._base_manager.filter(session=tree.session)
     }
     return [
         row

@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from engine.context.budget import Usage
@@ -128,13 +128,29 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
 
 
 def read_reply(body: Json) -> Reply:
-    choice, counts, usage = body["choices"][0], body.get("usage") or {}, None
-    if counts.get("prompt_tokens"):
-        cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or counts.get(
-            "prompt_cache_hit_tokens"
-        )
-        usage = Usage(int(counts["prompt_tokens"]), int(counts.get("completion_tokens") or 0), int(cached or 0))
-    return Reply(read(choice["message"] | {"role": "assistant"}), usage, choice.get("finish_reason") or "")
+    choice = body["choices"][0]
+    blocks = read(choice["message"] | {"role": "assistant"})
+    return Reply(blocks, _usage(body.get("usage") or {}), choice.get("finish_reason") or "")
+
+
+def _usage(counts: Json) -> Usage | None:
+    if not (sent := int(counts.get("prompt_tokens") or 0)):
+        return None
+    details = counts.get("prompt_tokens_details") or {}
+    cached = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
+    written = details.get("cache_write_tokens") or counts.get("cache_creation_input_tokens")
+    # Some providers count unseen reasoning in the total alone.
+    output = max(int(counts.get("completion_tokens") or 0), int(counts.get("total_tokens") or 0) - sent)
+    return Usage(sent, output, int(cached or 0), int(written or 0))
+
+
+def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
+    holders = (choice.get("delta") or choice.get("message") or {} for choice in body.get("choices") or [])
+    return ((holder, "content") for holder in holders if isinstance(holder.get("content"), str))
+
+
+def asks_for_format(field: Callable[[str], object]) -> bool:
+    return field("response_format") not in (None, {"type": "text"})
 
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:

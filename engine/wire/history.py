@@ -11,6 +11,8 @@ from engine.context.events import Block, Kind, Role
 from engine.context.identity import common_prefix_length
 from engine.context.message import Message, extend, still_whole
 from engine.wire.chat import ROLES
+from engine.wire.codec import dumps
+from engine.wire.notices import has_notice, without_notices
 from engine.wire.protocol import Protocol
 
 
@@ -33,7 +35,9 @@ def read_history(protocol: Protocol, raw_messages: Sequence[Raw], earlier: Histo
     return History(protocol, earlier.raw_messages[:done] + fresh, messages, ends)
 
 
-def _blocks(protocol: Protocol, raw: Raw) -> list[Block]:
+def _blocks(protocol: Protocol, raw: Raw, *, is_clean: bool = False) -> list[Block]:
     message = json.loads(bytes(raw))
     blocks = protocol.read(message) or [Block(ROLES.get(message["role"], Role.USER), Kind.TEXT, "")]
+    if not is_clean and any(map(has_notice, blocks)):  # the message goes on as the model wrote it
+        return _blocks(protocol, Raw(dumps(without_notices(message))), is_clean=True)
     return [replace(block, raw=raw, siblings=len(blocks)) for block in blocks]

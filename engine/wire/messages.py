@@ -4,7 +4,7 @@ import json
 import re
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Raw
 from msgspec.structs import replace
@@ -146,10 +146,32 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
 
 
 def read_reply(body: Json) -> Reply:
-    counts = body.get("usage") or {}
-    total = sum(int(counts.get(name) or 0) for name in INPUT_COUNTS)
-    usage = Usage(total, int(counts.get("output_tokens") or 0), int(counts.get("cache_read_input_tokens") or 0))
-    return Reply(read(body | {"role": "assistant"}), usage if total else None, body.get("stop_reason") or "")
+    return Reply(read(body | {"role": "assistant"}), _usage(body.get("usage") or {}), body.get("stop_reason") or "")
+
+
+def _usage(counts: Json) -> Usage | None:
+    if not (total := sum(int(counts.get(name) or 0) for name in INPUT_COUNTS)):
+        return None
+    rounds = [each for each in counts.get("iterations") or [] if each.get("type", "message") == "message"]
+    return Usage(
+        input=total,
+        output=int(counts.get("output_tokens") or 0),
+        cached=int(counts.get("cache_read_input_tokens") or 0),
+        written=int(counts.get("cache_creation_input_tokens") or 0),
+        written_for_long=int((counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
+        searches=int((counts.get("server_tool_use") or {}).get("web_search_requests") or 0),
+        last_round=_usage(rounds[-1]) if rounds else None,
+    )
+
+
+def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
+    holders = body.get("content") or [body.get("delta") or {}]
+    return ((holder, "text") for holder in holders if holder.get("type") in ("text", "text_delta"))
+
+
+def asks_for_format(field: Callable[[str], object]) -> bool:
+    config = field("output_config")
+    return bool(field("output_format") or (isinstance(config, dict) and config.get("format")))
 
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:

@@ -21,6 +21,7 @@ class Prompt(Struct, frozen=True):
     tools_json: bytes
     system_hash: int
     tools_hash: int
+    loaded_hash: int  # of the tools that the model is given at once. A deferred one is no part of its prompt
     system_tokens: int
     tools_tokens: int
 
@@ -33,6 +34,7 @@ def read_prompt(protocol: Protocol, fields: Json, unread: tuple[str, ...] = ()) 
     """Hash and count a prompt, less the system texts that start with one of `unread`."""
     tools = [unmarked(tool) for tool in protocol.tools_in(fields)]
     tools_json = dumps(tools)
+    loaded = [tool for tool in tools if not tool.get("defer_loading")]
     texts = _texts([value for name, value in fields.items() if name != "tools"])
     system = "\n\n".join(text for text in texts if not text.startswith(unread))
     return Prompt(
@@ -42,8 +44,9 @@ def read_prompt(protocol: Protocol, fields: Json, unread: tuple[str, ...] = ()) 
         tools_json=tools_json,
         system_hash=hashed(system),
         tools_hash=hashed(tools_json),
+        loaded_hash=hashed(dumps(loaded)),
         system_tokens=count(system),
-        tools_tokens=count(dumps_text(tools)) if tools else 0,
+        tools_tokens=count(dumps_text(loaded)) if loaded else 0,
     )
 
 

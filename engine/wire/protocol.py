@@ -2,7 +2,7 @@
 
 import re
 import typing
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec import Raw, Struct
 
@@ -77,6 +77,9 @@ class Protocol(typing.Protocol):
     def forces_a_call(self, field: Callable[[str], object]) -> bool:
         """Whether the model has to call a tool, and may choose which."""
 
+    def asks_for_format(self, field: Callable[[str], object]) -> bool:
+        """Whether the reply has to follow a format, and so is for a program to parse."""
+
     def is_prompt(self, message: Json) -> bool:
         """Whether a message at the very start belongs to the system prompt."""
 
@@ -113,6 +116,9 @@ class Protocol(typing.Protocol):
 
     def read_reply(self, body: Json) -> Reply:
         """Read an unstreamed reply."""
+
+    def reply_texts(self, body: Json) -> Iterator[tuple[Json, str]]:
+        """Find the model's words in an unstreamed reply or in an event: each as an object and its key."""
 
     def merge(self, rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
         """Join the unstreamed replies of several rounds into one, less the calls to our tools."""

@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -177,11 +177,24 @@ def _briefed(prompt: Json, briefing: str) -> Json:
 def read_reply(body: Json) -> Reply:
     counts, usage = body.get("usage") or {}, None
     if counts.get("input_tokens"):
-        cached = (counts.get("input_tokens_details") or {}).get("cached_tokens")
-        usage = Usage(int(counts["input_tokens"]), int(counts.get("output_tokens") or 0), int(cached or 0))
+        details = counts.get("input_tokens_details") or {}
+        cached, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
+        searches = sum(item.get("type") == "web_search_call" for item in body["output"])
+        usage = Usage(int(counts["input_tokens"]), int(counts.get("output_tokens") or 0), cached, written, 0, searches)
     blocks = [replace(block, role=Role.ASSISTANT) for item in body["output"] for block in read(item)]
     cut_short = (body.get("incomplete_details") or {}).get("reason") == "max_output_tokens"
     return Reply(blocks, usage, "length" if cut_short else body.get("status") or "")
+
+
+def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
+    if name := {"response.output_text.delta": "delta", "response.output_text.done": "text"}.get(body.get("type", "")):
+        return iter([(body, name)])
+    items = (body.get("response") or body).get("output") or [body.get("item") or {"content": [body.get("part") or {}]}]
+    return ((part, "text") for item in items for part in item.get("content") or [] if part.get("type") == "output_text")
+
+
+def asks_for_format(field: Callable[[str], object]) -> bool:
+    return isinstance(text := field("text"), dict) and text.get("format") not in (None, {"type": "text"})
 
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:

@@ -9,6 +9,13 @@ from engine.wire.codec import Frame, Json, object_in
 NOT_UNDERSTOOD = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 
 
+def is_error(event: Json) -> bool:
+    """Whether an event, or the body of a 200 response, is an error. Some gateways spell one in keys of their own."""
+    if event.get("error") or event.get("type") in ("error", "response.failed") or event.get("object") == "error":
+        return True
+    return bool(event.get("error_type") or event.get("error_message")) and not event.get("choices")
+
+
 class Splice(ABC):
     """Turns the frames of one or more upstream calls into the bytes of the agent's one stream.
 
@@ -31,7 +38,7 @@ class Splice(ABC):
     def feed(self, frame: Frame) -> bytes:
         """Take one frame, and return the bytes to send on at once."""
         event = object_in(frame.data) or {}
-        if frame.is_error or event.get("error") or event.get("type") in ("error", "response.failed"):
+        if frame.is_error or is_error(event):
             self.error = frame
             return b""
         if not event:

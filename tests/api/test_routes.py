@@ -114,7 +114,7 @@ def test_a_stated_window_is_listed_and_can_be_reset(server):
 )
 def test_estimate(server, error, verdict):
     answer = server.api("POST", "/rescue/estimate", error)
-    assert answer == dict(zip(["kind", "requestTokens", "windowTokens"], verdict, strict=True))
+    assert [answer[key] for key in ("kind", "requestTokens", "windowTokens")] == list(verdict)
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_t1_points_to_old_outputs_which_the_model_can_read_again(stuck, protocol
 def test_t2_rolls_over_where_there_is_no_output_to_drop(stuck, protocol):
     agent = talked(stuck(protocol))
     agent.ask("Go on.")
-    assert f"{ANCHOR}2" in agent.model.last.text and "slot: taken" in receipt_of(agent)
+    assert f"{ANCHOR}2" in agent.model.last.text and "have the agent compact: taken" in receipt_of(agent)
 
 
 @pytest.mark.parametrize("where", ["request", "result", "arguments"])
@@ -99,12 +99,13 @@ def test_t4_cuts_an_attached_document(new_agent):
     ids=["chinese", "500", "in a stream", "stop reason"],
 )
 @pytest.mark.parametrize("stream", [True, False])
-def test_an_overflow_without_numbers_is_rescued_and_teaches_no_window(stuck, protocol, refusal, stream):
+def test_an_overflow_without_numbers_is_rescued_and_only_bounds_the_window(stuck, protocol, refusal, stream):
     reason = {"chat": "length", "messages": "model_context_window_exceeded", "responses": "max_output_tokens"}[protocol]
     agent = talked(stuck(protocol, stream=stream, overflow=stop(reason) if refusal == "stop reason" else refusal))
     assert agent.ask("Go on.", "Alive.").text == "Alive."
     [refused] = agent.model.overflows
-    assert agent.model.last.tokens <= refused.tokens / 3 + 200 and limit_of(agent) is None
+    assert agent.model.last.tokens <= refused.tokens / 3 + 200 and not limit_of(agent)["windowTokens"]
+    assert agent.model.last.tokens < agent.state()["windowTokens"] < refused.tokens
 
 
 def test_an_output_limit_that_thinking_used_up_is_no_overflow(stuck):
@@ -131,7 +132,7 @@ def test_an_overflow_after_a_hidden_round_continues_the_same_stream(stuck, proto
     ("status", "message"),
     [
         (429, "Too many tokens per day, please wait before trying again."),
-        (413, "Request too large for model on tokens per minute (TPM): Limit 6000, Requested 9100"),
+        (429, "Rate limit reached on tokens per minute (TPM): Limit 12000, Used 6000, Requested 9100"),
         (402, "You requested up to 32000 tokens, but can only afford 1200. Add credits."),
         (400, "max_tokens: 100000 > 64000, which is the maximum allowed number of output tokens"),
         (400, "Invalid 'tools[0].function.name': string too long. Expected a string with maximum length 64."),

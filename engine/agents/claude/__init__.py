@@ -130,4 +130,11 @@ def summary(anchor: str) -> str:
     return f"<summary>\n{_TAGS.sub('< ', anchor)}\n</summary>"
 
 
-AGENT = Agent("claude", identify, label, tasks, detect.title_in, summary, unread=(BILLING_LINE,))
+def compacts_at(window: int) -> int:
+    """Say where Claude Code compacts. It reckons with 200k to 400k tokens, and keeps 33k of them free."""
+    return min(max(window, 200_000), 400_000) - 33_000
+
+
+AGENT = Agent(
+    "claude", identify, label, tasks, detect.title_in, summary, compacts_at=compacts_at, unread=(BILLING_LINE,)
+)

@@ -13,6 +13,7 @@ from engine.wire.codec import dumps, object_in
 from engine.wire.request import Request
 
 COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
+COMPACTS_AT = 243_000  # near nine tenths of the 272k that it reckons with, whatever the model could take
 KINDS = {"turn": Purpose.MAIN, "compaction": Purpose.COMPACTION}
 
 TEXTS = PrefixRules(
@@ -73,4 +74,6 @@ def _scripted_plan(path: Sequence[Event]) -> list[Task]:
     return []
 
 
-AGENT = Agent("codex", identify, label, tasks, detect.title_in, label_item=label_item)
+AGENT = Agent(
+    "codex", identify, label, tasks, detect.title_in, label_item=label_item, compacts_at=lambda _: COMPACTS_AT
+)

@@ -11,6 +11,7 @@ from engine.context.events import Block, Label
 from engine.wire.request import Request
 
 COMPACTION = "You are now acting as a compaction engine"
+COMPACTS_AT = 678_000  # tokens, by default
 TITLES = ("Generate the session title from this JSON", "Update the session title from this JSON")
 
 TEXTS = PrefixRules(
@@ -59,5 +60,11 @@ def label(block: Block) -> Label | None:
 
 
 AGENT = Agent(
-    "dsh", identify, label, partial(newest_list, "todo_write"), uncut=fields.uncut_results, withheld=fields.not_for
+    "dsh",
+    identify,
+    label,
+    partial(newest_list, "todo_write"),
+    uncut=fields.uncut_results,
+    withheld=fields.not_for,
+    compacts_at=lambda _: COMPACTS_AT,
 )

@@ -5,8 +5,13 @@ from django.db import models
 from engine.archive.models.session import Session
 
 
+class MainReadings(models.Manager["Reading"]):
+    def get_queryset(self) -> models.QuerySet["Reading"]:
+        return super().get_queryset().filter(aside=False)
+
+
 class Reading(models.Model):
-    """The meter at one upstream call of the main conversation."""
+    """The meter and the bill at one upstream call. `objects` has the main conversation's, and `calls` has all."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="readings")
     seq = models.IntegerField()  # the newest event of the request
@@ -18,6 +23,18 @@ class Reading(models.Model):
     system_hash = models.BigIntegerField(default=0)  # these two name `Prompt` rows
     tools_hash = models.BigIntegerField(default=0)
     time = models.FloatField()
+
+    aside = models.BooleanField(default=False)  # a side request, or a reply that broke off or came empty
+    model = models.CharField(max_length=200, blank=True)
+    written = models.IntegerField(default=0)  # of the input, to the provider's cache
+    cost_usd = models.FloatField(null=True)  # null where the price or the usage is unknown
+    whole_input = models.IntegerField(default=0)  # these two are estimates, had it sent the whole history
+    whole_cost_usd = models.FloatField(null=True)
+    cache_break = models.CharField(max_length=12, blank=True)  # a context.caching.Break
+    missed = models.IntegerField(default=0)  # the tokens that the break had billed anew
+
+    objects = MainReadings()
+    calls = models.Manager["Reading"]()
 
     def __str__(self) -> str:
         return f"{self.input or self.estimated} tokens at #{self.seq}"

@@ -40,6 +40,8 @@ class Session(models.Model):
     used_tokens = models.IntegerField(default=0)
     window_tokens = models.IntegerField(default=0)
     window_source = models.CharField(max_length=12, blank=True)  # a context.budget.Source
+    cap_tokens = models.IntegerField(default=0)  # a smaller size that the bands go by, or 0
+    cap_source = models.CharField(max_length=12, blank=True)  # a context.budget.Cap
     band = models.CharField(max_length=8, default="quiet")
     system_tokens = models.IntegerField(default=0)
     tools_tokens = models.IntegerField(default=0)
@@ -50,10 +52,21 @@ class Session(models.Model):
     reported_tokens = models.IntegerField(default=0)  # the provider's last count in this window, or 0
     reported_own = models.IntegerField(default=0)  # Turnleaf's count of the same text
 
+    # Its own budget. 0 is none, and null leaves it to the settings.
+    budget_tokens = models.IntegerField(null=True, blank=True)
+    header_budget = models.IntegerField(null=True, blank=True)  # as its requests last asked for it
+
+    # The bill in US dollars, which `operations.billing` writes. Null while no call has had a known price.
+    calls = models.IntegerField(default=0)
+    unpriced_calls = models.IntegerField(default=0)
+    cost_usd = models.FloatField(null=True, blank=True)
+    whole_cost_usd = models.FloatField(null=True, blank=True)  # an estimate, had each step sent the whole history
+
     # Warnings, and what a rescue remembers between requests.
     truncated = models.BooleanField(default=False)  # the provider seems to have cut the prompt silently
     hopeless = models.BigIntegerField(default=0)  # the hash of a window size and history that no rescue could fit
     handed_tokens = models.IntegerField(default=0)  # the size of a request that the agent was asked to compact
+    refused_tokens = models.IntegerField(default=0)  # the least that a failed rescue got down to
     thoughts_after = models.IntegerField(default=0)  # the provider refused bound thinking up to this seq
 
     class Meta:
@@ -68,6 +81,22 @@ class Session(models.Model):
 
     def __str__(self) -> str:
         return self.title or self.name
+
+    @property
+    def full_tokens(self) -> int:
+        """The size at which its window counts as full."""
+        return self.cap_tokens or self.window_tokens
+
+    def budget_or(self, default: int) -> int:
+        return default if self.budget_tokens is None else self.budget_tokens
+
+    def set_budget(self, tokens: int | None) -> None:
+        self.budget_tokens = tokens
+
+    def take_header_budget(self, tokens: int | None) -> None:
+        """Take the budget that a request asks for, if that is news. One that a person has set since stays otherwise."""
+        if tokens is not None and tokens != self.header_budget:
+            self.budget_tokens = self.header_budget = tokens
 
     def move_head(self, seq: int, key: int = 0, call: int = 0) -> None:
         """Set where the main conversation stands. `key` and `call`, if given, let a history with no id find it."""
@@ -108,14 +137,17 @@ class Session(models.Model):
 
     def note_hopeless(self, state_hash: int) -> None:
         """Remember the state in which no rescue could fit the request. 0 forgets it."""
-        self.hopeless = state_hash
+        self.hopeless, self.refused_tokens = state_hash, 0
+
+    def note_refused(self, tokens: int) -> None:
+        self.refused_tokens = tokens
 
     def note_handed_over(self, tokens: int) -> None:
         self.handed_tokens = tokens
 
     def note_answered(self) -> None:
         """Forget the rescues that failed, since the provider has taken a request."""
-        self.hopeless = self.handed_tokens = 0
+        self.hopeless = self.handed_tokens = self.refused_tokens = 0
 
     def drop_bound_thinking(self) -> None:
         """Keep every thought so far from going upstream again."""

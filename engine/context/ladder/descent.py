@@ -17,6 +17,8 @@ from engine.context.ladder.targets import Target, target_after_refusal, target_f
 from engine.context.overflow import ErrorKind, Verdict
 from engine.context.snapshot import Snapshot
 
+UNCOUNTED_MARGIN = 1.5  # by which a provider that has reported nothing yet may count more than Turnleaf
+
 
 class Progress(Struct, frozen=True):
     """A refused request's sizes, and what its earlier refusals have led to."""
@@ -26,6 +28,8 @@ class Progress(Struct, frozen=True):
     output_limit: int  # the max_tokens that it was sent with, or 0
     rungs: frozenset[Rung]  # tried before
     agent_lane: Reason
+    is_counted: bool = True  # the provider has counted this window, so `used_tokens` is no mere estimate
+    may_pass: bool = False  # the refusal could be a passing fault of the server's
 
 
 def after_overflow(snapshot: Snapshot, verdict: Verdict, progress: Progress) -> LadderResult:
@@ -62,15 +66,24 @@ def output_room(window: int, used: int) -> int:
 def _at_no_cost(verdict: Verdict, progress: Progress) -> LadderResult | None:
     """Lower max_tokens if only that is too high, or send again if the error's own figures say that it fits."""
     asked, window, used = progress.output_limit, verdict.window_tokens, progress.used_tokens
-    if verdict.kind is ErrorKind.OUTPUT_RESERVE and asked:
-        room = output_room(window, used) if window else 0
-        if not window or (room and Rung.RESERVE not in progress.rungs) or 0 < room < asked:
-            limit = room if 0 < room < asked else asked // 2
-            return LadderResult((Attempt(Rung.RESERVE, Reason.TAKEN, used),), output_limit=limit)
+    room = output_room(window, used) if window else 0
+    # Some servers stop counting at the first token too many, so Turnleaf's own count has to tell what is too high.
+    uncounted = verdict.counts_output and not verdict.request_tokens
+    if uncounted and window and not progress.is_counted:
+        room = output_room(window, int(used * UNCOUNTED_MARGIN))
+    is_reserve = verdict.kind is ErrorKind.OUTPUT_RESERVE or (uncounted and _leaves_plenty(window or 0, room, asked))
+    if asked and is_reserve and (not window or (room and Rung.RESERVE not in progress.rungs) or 0 < room < asked):
+        limit = room if 0 < room < asked else asked // 2
+        return LadderResult((Attempt(Rung.RESERVE, Reason.TAKEN, used),), output_limit=limit)
     fits = window and verdict.request_tokens and verdict.request_tokens <= window and not verdict.counts_output
-    if fits and Rung.RESEND not in progress.rungs:
+    if (fits or (progress.may_pass and not window)) and Rung.RESEND not in progress.rungs:
         return LadderResult((Attempt(Rung.RESEND, Reason.TAKEN, used),))
     return None
+
+
+def _leaves_plenty(window: int, room: int, asked: int) -> bool:
+    """Whether a lower max_tokens would leave the reply more than an error in the estimate could take from it."""
+    return window // 10 < room < asked
 
 
 def descend(snapshot: Snapshot, target: Target) -> LadderResult:

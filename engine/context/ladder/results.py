@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.context.cut import Plan
 
@@ -22,6 +23,7 @@ class Reason(StrEnum):
 
     TAKEN = "taken"
     HANDED = "handed"  # to the agent's own compaction
+    IN_VAIN = "in-vain"  # it was taken, and the provider refused the request all the same
     NOTHING = "nothing"  # there was nothing for it to work on
     NOT_ENOUGH = "not-enough"
     TOO_LITTLE = "too-little"  # less than min_fold_tokens
@@ -52,4 +54,21 @@ class LadderResult(Struct, frozen=True):
     @property
     def keeps_history(self) -> bool:
         """Whether the same window goes again."""
-        return any(attempt.rung in (Rung.RESEND, Rung.RESERVE) for attempt in self.attempts)
+        costs_nothing = any(a.rung in (Rung.RESEND, Rung.RESERVE) and a.why is Reason.TAKEN for a in self.attempts)
+        return costs_nothing and self.plan is None
+
+    def in_vain(self) -> "LadderResult":
+        """Report this walk as one that did not help, and so changes nothing."""
+        return LadderResult(
+            tuple(replace(a, why=Reason.IN_VAIN) if a.why is Reason.TAKEN else a for a in self.attempts)
+        )
+
+    def followed_by(self, later: "LadderResult") -> "LadderResult":
+        """Join this walk and one that began where it ended, as one that opens a single window."""
+        plan = later.plan or self.plan
+        if self.plan and later.plan:
+            window = replace(later.plan.window, previous=self.plan.window.previous)
+            left_out = {event.seq: event for event in (*later.plan.left_out, *self.plan.left_out)}
+            redactions = later.plan.redactions or self.plan.redactions
+            plan = replace(later.plan, window=window, left_out=list(left_out.values()), redactions=redactions)
+        return LadderResult(self.in_vain().attempts + later.attempts, plan, later.output_limit or self.output_limit)

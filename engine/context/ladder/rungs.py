@@ -91,8 +91,28 @@ def excerpt_huge_texts(snapshot: Snapshot, target: Target, base: Plan) -> Plan |
             break
     if not cuts:
         return Reason.NOTHING
-    window = replace(whole, excerpts=tuple((seq, length) for seq in cuts))
+    kept = dict.fromkeys(cuts, length)
+    if "excerpt_chars" not in snapshot.budget.options.rescue.model_fields_set:
+        room = max(target.request_room, target.tokens) - (size - sum(cuts.values()))
+        kept |= _longest_excerpts([event for event in request if event.seq in cuts], length, room)
+    window = replace(whole, excerpts=tuple(kept.items()))
     return _unfolded(snapshot, target, window.excerpts) or replace(base, window=window, size=snapshot.size(window))
+
+
+def _longest_excerpts(cut: list[Event], chars: int, room: int) -> dict[int, int]:
+    """Lengthen the excerpts of a request's texts until they take up so many more tokens."""
+
+    def size(length: int) -> int:
+        return tokens_of(view.excerpt(event, length) for event in cut)
+
+    texts = [event.block.text for event in cut if len(event.block.text) > 2 * chars]
+    if room <= 0 or not texts:
+        return {}
+    allowed = size(chars) + room
+    length = chars + int(room / tokens_of(cut) * sum(map(len, texts)) / len(texts) / 2)
+    while length > chars and (taken := size(length)) > allowed:  # its ends may be denser than its middle
+        length = int(length * allowed / taken * 0.99)
+    return dict.fromkeys((event.seq for event in cut), max(chars, length))
 
 
 def _unfolded(snapshot: Snapshot, target: Target, excerpts: tuple[tuple[int, int], ...]) -> Plan | None:

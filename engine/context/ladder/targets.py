@@ -17,22 +17,30 @@ class Target(Struct, frozen=True):
     certain: bool = True  # that the request is too large: a provider said so, or the window is known
     agent_lane: Reason = Reason.OFF  # HANDED if T2 may ask the agent to compact, else why it may not
     ceiling: int = 0  # just under the window: the last resort, where the orders alone are past `fit`
+    request_room: int = 0  # what a newest request that has to be cut may fill, where that is more than `tokens`
 
 
 def target_for_window(budget: Budget, agent_lane: Reason = Reason.OFF) -> Target:
     """Return the target for a request that no provider has refused."""
-    options, certain = budget.options.rescue, budget.source is not Source.ASSUMED
-    tokens, fit = budget.share(options.target_ratio), budget.share(options.fit_ratio)
-    return Target(tokens, fit, certain, agent_lane, budget.share(CEILING_RATIO))
+    options, certain = budget.options.rescue, not budget.source.is_guess
+    tokens, fit = budget.window_share(options.target_ratio), budget.window_share(options.fit_ratio)
+    return Target(tokens, fit, certain, agent_lane, budget.window_share(CEILING_RATIO), (tokens + fit) // 2)
 
 
 def target_after_refusal(budget: Budget, refused: int, agent_lane: Reason, *, window_stated: bool) -> Target:
     """Return the target for a refused request. Whatever the figures say, the next must be clearly smaller."""
     options = budget.options.rescue
-    tokens, fit = budget.share(options.target_ratio), budget.share(options.fit_ratio)
+    tokens, fit = budget.window_share(options.target_ratio), budget.window_share(options.fit_ratio)
     if window_stated:
         tokens, fit = min(tokens, int(refused * options.target_ratio)), min(fit, int(refused * UNSTATED_FIT))
-        return Target(tokens, fit, True, agent_lane, int(min(budget.share(1), refused) * CEILING_RATIO))
+        return Target(
+            tokens,
+            fit,
+            True,
+            agent_lane,
+            int(min(budget.window_share(1), refused) * CEILING_RATIO),
+            (tokens + fit) // 2,
+        )
     if budget.source is Source.ASSUMED:
         tokens = fit = refused
     return Target(min(tokens, int(refused * UNSTATED_TARGET)), min(fit, int(refused * UNSTATED_FIT)), True, agent_lane)

@@ -25,7 +25,7 @@ TERMS = {
     r"(?: (?:tokens?|window|length|size|limit|len|budget|capacity))+"
     r"|(?:max|maximum|available|models?) context|max(?:imum)?(?: supported)? (?:model|seq|sequence) len(?:gth)?"
     r"|model window|n ctx(?: slot)?|num ctx|max position embeddings|max total tokens|session len(?:gth)?"
-    r"|(?:最大)?上下文(?:窗口|长度|限制|大小)+|最大上下文|コンテキスト(?:长|ウィンドウ)",
+    r"|context (?:holds|allows|takes)|(?:最大)?上下文(?:窗口|长度|限制|大小)+|最大上下文|コンテキスト(?:长|ウィンドウ)",
     "LIMIT INPUT length": r"max(?:imum)?(?: allowed)? (?:input|prompt) len(?:gth)?|最大输入(?:长度)?",
     "LIMIT INPUT TOKENS": r"max(?:imum)?(?: allowed)? (?:input|prompt) tokens?",
     "OUTPUT": r"max(?:imum)? (?:new|completion|output|generated) tokens?|max_tokens(?:_to_sample)?|max gen len"

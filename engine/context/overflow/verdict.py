@@ -6,6 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
+from engine.context.overflow.ceiling import Ceiling, ceiling_in
 from engine.context.overflow.statements import statements
 from engine.context.overflow.terms import NumberRole, in_terms, numbers
 
@@ -22,6 +23,11 @@ class Verdict(msgspec.Struct, frozen=True):
     request_tokens: int | None = None  # the input by the provider's count, without the output reserve
     window_tokens: int | None = None
     counts_output: bool = False  # the error shows that max_tokens is counted against the window
+    ceiling: Ceiling | None = None  # of a rate limit that no waiting lifts. Its kind is `other`
+
+    @property
+    def ceiling_tokens(self) -> int | None:
+        return self.ceiling.limit if self.ceiling else None
 
 
 def _any_of(*shapes: str) -> re.Pattern[str]:
@@ -72,10 +78,15 @@ _OVER_A_LIMIT = _any_of(
     r"range of INPUT length|LIMIT length of (?:the |current )?INPUT|INPUT: expected LIMIT length",
     r"(?:reduce the length of|shorten) (?:the|your) INPUT",
 )
+# These outweigh the words of a limit on one field: the "string" is the whole body, as a JSON parser met it.
+_BODY_AS_A_STRING = _any_of(
+    r"(?:string|document)(?: value)? length \(\d{7,}\) EXCESS", r"cannot create a string EXCESS 0x"
+)
 _OVER_THE_BYTES = _any_of(
     r"\b(?:request|payload|body|entity|content)(?: (?:body|size|length|is|was))* EXCESS",
     r"(?:EXCESS|LIMIT)~(?:\bbytes\b|\d ?[kmg]i?b\b|\b(?:body|payload)\b)|\b(?:bytes|body)\b~EXCESS",
     r"content[ -]length~EXCESS~\d|total INPUT size~EXCESS|请求体~EXCESS",
+    r"(?:request|payload|body|请求)~(?:BOUND|LIMIT)~\d ?[kmg]i?b\b|total (?:\w+ )?bytes: \d+ > \d",
     r"received INPUT EXCESS LIMIT",  # gRPC's
 )
 _BYTES = _any_of(r"bytes|payload|body|entity|\d{5}")  # "content length" alone may count anything
@@ -107,7 +118,7 @@ def classify(text: str, status: int | None = None, extra_patterns: Sequence[re.P
     if any(pattern.search(statement) for pattern in extra_patterns for statement in said):
         return _measured(terms)
     kind = _kind(terms, status)
-    return _measured(terms) if kind is ErrorKind.OVERFLOW else Verdict(kind)
+    return _measured(terms) if kind is ErrorKind.OVERFLOW else Verdict(kind, ceiling=ceiling_in(said))
 
 
 def refuses_tools(text: str) -> bool:
@@ -130,6 +141,7 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
         (_adds_up_to_overflow(plain), ErrorKind.OVERFLOW),
         (status in (401, 402) or says(_RATIONED), ErrorKind.OTHER),
         (says(_OVER_THE_WINDOW, about_input), ErrorKind.OVERFLOW),
+        (says(_BODY_AS_A_STRING), ErrorKind.TOO_LARGE),
         (status in (403, 408, 429, 504) or says(_SOMETHING_ELSE), ErrorKind.OTHER),
         (in_bytes and (says(_BYTES) or not says(_OVER_A_LIMIT, about_input)), ErrorKind.TOO_LARGE),
         (says(_OVER_A_LIMIT, about_input) or _adds_up_to_overflow(about_input), ErrorKind.OVERFLOW),
