@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from engine.archive.tree import Tree
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts
+from engine.operations import billing, receipts
 from engine.operations.outcome import Outcome
 
 
@@ -19,6 +19,7 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         % {"number": number, "share": f"{used / size:.0%}", "used": f"{used:,}", "size": f"{size:,}"},
         receipts.cap_line(budget),
         _next_window(snapshot, used),
+        *billing.cost_lines(session),
         _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
         usage,
     )

@@ -19,6 +19,7 @@ from engine.context.message import Message
 from engine.context.options import Options
 from engine.operations.probe import Measurements
 from engine.step import compaction, titles
+from engine.step.charges import charged
 from engine.step.incoming import Incoming, LocalReply, Passthrough
 from engine.step.outgoing import whole_history
 from engine.step.step import Step, start_step
@@ -55,7 +56,7 @@ def dispatch(
 def _in_its_session(incoming: Incoming) -> Dispatched:
     request = incoming.request
     if request.keeps_history_upstream:
-        _mark_unmanaged(incoming)
+        return charged(incoming, _marked_unmanaged(incoming), Passthrough(request.body()))
     if not request.is_manageable:
         return Passthrough(request.body())
     key = incoming.user_id, incoming.caller.session or hashed(bytes(request.messages[0]))
@@ -66,7 +67,8 @@ def _in_its_session(incoming: Incoming) -> Dispatched:
         if tree not in _history_of or len(request.messages) > 1:  # a title request must not displace the conversation
             _history_of[tree] = _histories[key] = history
         try:
-            return tree.transact(partial(_by_purpose, incoming, history.messages))
+            outcome = tree.transact(partial(_by_purpose, incoming, history.messages))
+            return charged(incoming, tree, outcome) if isinstance(outcome, Passthrough) else outcome
         except Session.DoesNotExist:  # it was forgotten, and begins anew
             trees.drop(tree.session)
             if last_try:
@@ -118,11 +120,13 @@ def _uses_tools(tree: Tree) -> bool:
     )
 
 
-def _mark_unmanaged(incoming: Incoming) -> None:
+def _marked_unmanaged(incoming: Incoming) -> Tree:
     def mark(tree: Tree) -> None:
         tree.session.set_origin(agent=incoming.agent.name)
         tree.session.set_model(incoming.upstream, sessions.stored_model(incoming.request.model), managed=False)
         tree.save()
 
     # Requests without an id cannot be told apart, so those of one upstream share a row.
-    sessions.named(incoming.user_id, incoming.caller.session or f"unmanaged-{incoming.upstream}").transact(mark)
+    tree = sessions.named(incoming.user_id, incoming.caller.session or f"unmanaged-{incoming.upstream}")
+    tree.transact(mark)
+    return tree

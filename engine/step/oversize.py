@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from engine.agents.agent import Purpose
 from engine.archive import incidents
 from engine.context import ladder
-from engine.context.budget import Cap, Source
+from engine.context.budget import Cap, Source, Usage
 from engine.context.identity import hashed
 from engine.context.ladder import LadderResult, Progress, Reason
 from engine.context.overflow import ErrorKind, Verdict, classify
@@ -23,6 +23,7 @@ from engine.context.snapshot import Snapshot
 from engine.operations import rescue
 from engine.operations.rescue import Cause
 from engine.step import limits
+from engine.step.charges import charge_step
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.state import StepState, View
 from engine.wire.protocol import Reply
@@ -30,6 +31,12 @@ from engine.wire.request import Request
 
 log = logging.getLogger(__name__)
 SMALL_OUTPUT_LIMIT = 1024  # tokens that a model may well spend on thought alone
+
+
+class _EmptyReplyError(UpstreamError, frozen=True):
+    """A reply that stands for an overflow. It is billed like any other."""
+
+    usage: Usage | None = None
 
 
 class _Rescue(Struct):
@@ -51,6 +58,12 @@ class SizeRescue:
 
     def remedy(self, state: StepState, error: UpstreamError) -> Remedy | None:
         """Learn from an error about size, and make the change that it calls for. None if it is about something else."""
+        remedy = self._remedy(state, error)
+        if isinstance(error, _EmptyReplyError) and remedy is not Remedy.NONE:  # or it is passed on, and charged then
+            charge_step(state, state.render(), error.usage, state.last_event.seq, aside=True)
+        return remedy
+
+    def _remedy(self, state: StepState, error: UpstreamError) -> Remedy | None:
         incoming, options = state.incoming, state.incoming.options.rescue
         rescue.note_lane_refusal(incoming.agent.name, incoming.upstream, error.text, options)
         verdict = classify(error.text, error.status, options.extra_patterns)
@@ -177,9 +190,8 @@ def silent_overflow(request: Request, sent: View, reply: Reply) -> UpstreamError
     if any(block.text for block in reply.blocks):
         return None
     overflowed = reply.overflowed or (reply.ran_out and not _met_output_limit(request, sent, reply))
-    return (
-        UpstreamError(f"The reply was empty, with the stop reason {reply.stop}.", certain=True) if overflowed else None
-    )
+    text = f"The reply was empty, with the stop reason {reply.stop}."
+    return _EmptyReplyError(text, certain=True, usage=reply.usage) if overflowed else None
 
 
 def is_hopeless(state: StepState, view: View) -> bool:

@@ -1,18 +1,18 @@
 """Archiving the model's reply, with the results of its calls to our tools and the usage that came with it."""
 
-import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive.models import Landmark, Reading
+from engine.archive.models import Landmark
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.evidence import landmark
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
 from engine.step import limits, titles
+from engine.step.charges import charge_step
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.tools.calls import run_tool
@@ -40,8 +40,9 @@ def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block
     replied = 0
     for block in blocks:
         replied += _append(state, sent, block, key if block is blocks[-1] and not ours else 0)
+    charge_step(state, sent, reply.usage, asked.seq, aside=not state.is_main, ours=bool(ours) and not whole)
     if state.is_main:
-        _record_usage(state, sent, reply.usage, asked.seq, replied)
+        _record_usage(state, sent, reply.usage, replied)
     for call in ours:
         text = run_tool(_tool_context(state), _tool_called(sent, call), call.text)
         result = Block(Role.TOOL, Kind.RESULT, text, call.call_id, call.name)
@@ -61,7 +62,9 @@ def _end_turn(state: StepState, reply: Message) -> None:
 
 
 def archive_unfinished(state: StepState, reply: Reply) -> None:
-    """Archive a reply that broke off, beside the path."""
+    """Archive a reply that broke off, beside the path. What it had used by then is charged."""
+    if reply.usage:
+        charge_step(state, state.render(), reply.usage, state.last_event.seq, aside=True)
     for block in filter(_says_something, reply.blocks):
         state.tree.add_aside(state.last_event.seq, block)
 
@@ -86,22 +89,8 @@ def _append(state: StepState, sent: View, block: Block, key: int) -> int:
     return state.append(block, Label(Tag.HIDDEN, topic) if tool else Label(), key=key).tokens
 
 
-def _record_usage(state: StepState, sent: View, usage: Usage | None, seq: int, replied: int) -> None:
-    session, prompt = state.tree.session, sent.injected.prompt
-    state.tree.attach(
-        Reading(
-            session_id=session.pk,
-            seq=seq,
-            window=sent.window.number,
-            estimated=sent.used_tokens,
-            input=usage.input if usage else None,
-            output=usage.output if usage else 0,
-            cached=usage.cached if usage else 0,
-            system_hash=prompt.system_hash,
-            tools_hash=prompt.tools_hash,
-            time=time.time(),
-        )
-    )
+def _record_usage(state: StepState, sent: View, usage: Usage | None, replied: int) -> None:
+    session = state.tree.session
     session.note_answered()
     if session.window_no == sent.window.number:  # unless a click has opened another meanwhile
         limits.take_usage(state, sent, usage, replied)

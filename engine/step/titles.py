@@ -49,7 +49,7 @@ def take_from_response(incoming: Incoming, tree: Tree, status: int, body: bytes)
         tree.save()
 
     with suppress(*NOT_UNDERSTOOD):
-        if status == 200 and (blocks := _reply_in(incoming.request.protocol, body).blocks):
+        if status == 200 and (blocks := reply_in(incoming.request.protocol, body).blocks):
             tree.transact(entitle)
 
 
@@ -64,7 +64,8 @@ def take_earlier(incoming: Incoming, tree: Tree, messages: Sequence[Message]) ->
         session.set_title(title_from(incoming.agent.title(reply.text)) if answered else "")
 
 
-def _reply_in(protocol: Protocol, body: bytes) -> Reply:
+def reply_in(protocol: Protocol, body: bytes) -> Reply:
+    """Read the reply in a response that has passed through, be it streamed or not."""
     if whole := object_in(body):
         return protocol.read_reply(whole)
     splice = protocol.splice((), {})

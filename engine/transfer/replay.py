@@ -27,7 +27,7 @@ from engine.context.identity import hashed, squashed
 from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
-from engine.operations import meter, receipts
+from engine.operations import billing, meter, receipts
 from engine.operations.snapshots import snapshot_at_head
 from engine.wire import messages as anthropic
 from engine.wire.prompt import Prompt, read_prompt
@@ -90,7 +90,9 @@ class _Replay:
                     self.seqs[index] = event.seq
                     self._set_aside(index)
                     if usage := self.log.entries[index].usage:
-                        self._report(usage, self.sizes[-2], before.seq if before else 0, event)
+                        self._report(
+                            usage, self.log.entries[index].model, self.sizes[-2], before.seq if before else 0, event
+                        )
         return placed
 
     def _set_aside(self, index: int) -> None:
@@ -101,17 +103,16 @@ class _Replay:
                     named = replace(block, name=tree.index.tool_names.get(block.call_id, block.name))
                     tree.add(parent, named, Label(Tag.ASIDE), when=entry.time)
 
-    def _report(self, usage: Usage, sent: int, request: int, reply: Event) -> None:
+    def _report(self, usage: Usage, model: str, sent: int, request: int, reply: Event) -> None:
         if self.unlogged is None:
             self.unlogged = 0 if self.log.tools else max(0, usage.input - sent - self._prompt_tokens())
         self.scale = scale_of(usage.input, sent + self._prompt_tokens())
         if reply.seq > self.known:
             reading = Reading(session=self.tree.session, seq=request, window=reply.window, time=reply.time)
-            reading.estimated, reading.input = sent + self._prompt_tokens(), usage.input
-            reading.output, reading.cached = usage.output, usage.cached
+            reading.estimated, reading.model = sent + self._prompt_tokens(), stored_model(model or self.log.model)
             if self.log.system:
                 reading.system_hash, reading.tools_hash = self.prompt.system_hash, self.prompt.tools_hash
-            self.tree.attach(reading)
+            billing.charge(self.tree, reading, usage, "", self.options)
 
     def _prompt_tokens(self) -> int:
         return self.prompt.system_tokens + self.prompt.tools_tokens + (self.unlogged or 0)

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context import ladder
-from engine.context.budget import Budget
+from engine.context.budget import Budget, Cap
 from engine.context.ladder import LadderResult
 from engine.context.sizes import window_size
 from engine.operations import rescue
 from engine.operations.snapshots import snapshot_at_head
 from engine.transfer import importing
+from engine.transfer.savings import Savings, savings
 
 
 class Scan(Struct, frozen=True):
@@ -22,9 +23,10 @@ class Scan(Struct, frozen=True):
     result: LadderResult | None  # None if the request is under a rescue's target already
     changes: str
     warnings: list[str]
+    savings: Savings | None  # if a budget was asked about
 
 
-def scan(name: str, file: IO[bytes]) -> Scan:
+def scan(name: str, file: IO[bytes], budget_tokens: int = 0) -> Scan:
     contents = importing.read(name, file)
     tree = Tree(Session(name=contents.session))
     contents.fill(tree, lambda: None)
@@ -35,4 +37,6 @@ def scan(name: str, file: IO[bytes]) -> Scan:
     target = ladder.target_for_window(snapshot.budget)
     result = ladder.descend(snapshot, target) if snapshot.size(snapshot.window) > target.tokens else None
     changes = rescue.what_changes(snapshot, result.plan) if result and result.plan else ""
-    return Scan(session, snapshot.budget, result, changes, contents.warnings)
+    budget = snapshot.budget.uncapped().capped(budget_tokens, Cap.BUDGET)
+    saved = savings(contents.log, snapshot, session.model, budget) if budget_tokens else None
+    return Scan(session, snapshot.budget, result, changes, contents.warnings, saved)

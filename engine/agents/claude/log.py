@@ -82,7 +82,7 @@ class _Reader:
         model = text_in(message, "model")
         blocks = messages.read(message | {"role": "assistant"})
         blocks = [replace(block, name=model) if block.kind is Kind.THOUGHT else block for block in blocks]
-        usage = usage_in(message.get("usage"), messages.INPUT_COUNTS, "output_tokens", "cache_read_input_tokens")
+        usage = usage_in(message.get("usage"), messages.INPUT_COUNTS, "output_tokens", *messages.INPUT_COUNTS[1:])
         if row.get("isApiErrorMessage") or not blocks:
             log.set_aside(blocks)
             return step

@@ -57,7 +57,7 @@ class _Reader:
     def _put(self, row: Json, blocks: list[Block]) -> None:
         log, change = self.log, row.get("surfaceOp")
         if not isinstance(change, dict):
-            usage = usage_in(row["data"].get("usage"), INPUTS, "outputTokens", "cacheReadTokens")
+            usage = usage_in(row["data"].get("usage"), INPUTS, "outputTokens", "cacheReadTokens", "cacheWriteTokens")
             log.add(blocks, usage, injected=(row["data"].get("source") or {}).get("form") == "notice")
         elif row["type"] == "tool/result":
             index = self.entries[row["seq"]] = self.entries[change["startSeq"]]

@@ -14,6 +14,7 @@ from engine.wire.codec import Json
 ROOT = -1
 NOWHERE = -2  # the parent of an entry that only a compacted history holds
 LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+LONG_WRITES = "ephemeral_1h_input_tokens"
 MAX_TOKENS = 1 << 28  # a larger count in a log is damage
 
 
@@ -26,6 +27,7 @@ class Entry(Struct):
     usage: Usage | None = None
     aside: bool = False  # the agent never sends it, as with a reply that broke off
     injected: bool = False  # the log says that the agent wrote it, in the user's voice
+    model: str = ""  # that was in use
     pruned: list[Block] | None = None  # what the agent has since put in a tool result's place
     history: list[int] | None = None  # of a summary: all that the agent holds after compacting, itself included
 
@@ -62,7 +64,7 @@ class Transcript(Struct):
 
     def add(self, blocks: list[Block], usage: Usage | None = None, *, injected: bool = False) -> None:
         if blocks:
-            self.entries.append(Entry(blocks, self.now, self.head, usage, injected=injected))
+            self.entries.append(Entry(blocks, self.now, self.head, usage, injected=injected, model=self.model))
             self.head = len(self.entries) - 1
 
     def set_aside(self, blocks: list[Block]) -> None:
@@ -112,7 +114,8 @@ def tokens_in(counts: Json, *names: str) -> int:
     return sum(int(n) for name in names if isinstance(n := counts.get(name), int | float) and 0 < n < MAX_TOKENS)
 
 
-def usage_in(counts: object, inputs: Sequence[str], output: str, cached: str) -> Usage | None:
+def usage_in(counts: object, inputs: Sequence[str], output: str, cached: str, written: str = "") -> Usage | None:
     if not isinstance(counts, dict) or not (total := tokens_in(counts, *inputs)):
         return None
-    return Usage(total, tokens_in(counts, output), tokens_in(counts, cached))
+    long = tokens_in(by_lifetime, LONG_WRITES) if isinstance(by_lifetime := counts.get("cache_creation"), dict) else 0
+    return Usage(total, tokens_in(counts, output), tokens_in(counts, cached), tokens_in(counts, written), long)

@@ -77,7 +77,7 @@ class _Reader:
                     log.set_aside(blocks)
                 else:
                     inputs = ("input", "cacheRead", "cacheWrite")
-                    log.add(blocks, usage_in(message.get("usage"), inputs, "output", "cacheRead"))
+                    log.add(blocks, usage_in(message.get("usage"), inputs, "output", "cacheRead", "cacheWrite"))
             case "toolResult":
                 content = [self._part(part) for part in message["content"]]
                 result = parts.read_result(messages.NAME, _call_id(text_in(message, "toolCallId")), content, b"")

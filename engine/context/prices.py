@@ -1,0 +1,95 @@
+"""What a call costs: by the settings, or at the list prices of the genai-prices catalogue."""
+
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from engine.context.budget import Usage
+from engine.context.catalogue import catalogue
+from engine.context.options import Options
+from engine.context.sizes import by_model
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+PERIOD_SECONDS = 1800  # some prices go by the time of day, to the half hour
+_LOCAL_PORTS = (":11434", ":8080", ":1234")  # of Ollama, llama.cpp and LM Studio, whose models no list prices
+
+
+class Rate(Struct, frozen=True):
+    """US dollars for one token or search. From a size of input on, a tier's price holds for the whole call."""
+
+    base: float
+    tiers: tuple[tuple[int, float], ...] = ()
+
+    def at(self, size: int) -> float:
+        return next((price for start, price in reversed(self.tiers) if size > start), self.base)
+
+
+class Rates(Struct, frozen=True):
+    """One model's prices. They are read once, since the catalogue's own arithmetic would slow each step."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate
+    cache_write: Rate
+    long_cache_write: Rate
+    search: Rate = Rate(0)
+
+    def cost(self, usage: Usage) -> float:
+        """Price a call, in US dollars."""
+        size, long = (usage.last_round or usage).input, min(usage.written_for_long, usage.written)
+        amounts = (
+            (self.input, usage.input - usage.cached - usage.written),
+            (self.cache_read, usage.cached),
+            (self.cache_write, usage.written - long),
+            (self.long_cache_write, long),
+            (self.output, usage.output),
+            (self.search, usage.searches),
+        )
+        return sum(rate.at(size) * max(0, amount) for rate, amount in amounts)
+
+
+def rates_for(model: str, url: str, options: Options, time: float) -> Rates | None:
+    """Find a model's prices at an upstream's base URL, as they were at some time. None if they are unknown."""
+    if (price := by_model(model, options.prices)) is None:
+        return _listed(model, url, int(time // PERIOD_SECONDS))
+    read, write = (price.input if each is None else each for each in (price.cache_read, price.cache_write))
+    return Rates(*(Rate(each / 1e6) for each in (price.input, price.output, read, write, write)))
+
+
+@lru_cache(maxsize=256)
+def _listed(model: str, url: str, period: int) -> Rates | None:
+    if (found := _entry(model, url)) is None:
+        return None
+    prices = found.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
+
+    def rate(name: str, otherwise: Rate, per: float = 1e6) -> Rate:
+        if (price := getattr(prices, name, None)) is None:
+            return otherwise
+        tiers = tuple((tier.start, float(tier.price) / per) for tier in getattr(price, "tiers", ()))
+        return Rate(float(getattr(price, "base", price)) / per, tiers)
+
+    free = Rate(0)
+    sent = rate("input_mtok", free)
+    write, search = rate("cache_write_mtok", sent), rate("web_searches_kcount", free, per=1e3)
+    read, long_write = rate("cache_read_mtok", sent), rate("cache_write_1h_mtok", write)
+    return Rates(sent, rate("output_mtok", free), read, write, long_write, search)
+
+
+def _entry(model: str, url: str) -> "ModelInfo | None":
+    """Look a model up in its upstream's list. An unknown upstream is taken to charge what the model's maker does."""
+    try:
+        seller = catalogue().find_provider(None, None, url)
+    except LookupError:
+        seller = None
+        if url.removesuffix("/v1").endswith(_LOCAL_PORTS):
+            return None
+    for name in (model, model.rpartition("/")[2]):
+        try:
+            return catalogue().find_provider_model(name, seller, None, None)[1]
+        except LookupError:
+            continue
+    return None
