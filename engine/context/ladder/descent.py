@@ -43,6 +43,8 @@ def after_overflow(snapshot: Snapshot, verdict: Verdict, progress: Progress) -> 
             return result
         earlier = result.attempts
     stated = bool(verdict.window_tokens)
+    if not stated:  # the window is smaller than the refused request, so the anchor and the tail must be small too
+        snapshot = replace(snapshot, budget=budget.capped(budget.scaled(progress.own_tokens), budget.cap_source))
     result = descend(
         snapshot, target_after_refusal(budget, progress.own_tokens, progress.agent_lane, window_stated=stated)
     )
