@@ -10,7 +10,7 @@ from dashboard.access import find_session, session_of
 from dashboard.api import schemas
 from dashboard.api.auth import BUTTON, Asked, loopback
 from engine.archive.models import Session
-from engine.context.overflow import classify
+from engine.operations.diagnosis import diagnose
 from engine.operations.report import report
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
@@ -60,5 +60,5 @@ def rescue_status(request: Asked, id: str) -> object:
 
 @router.post("/rescue/estimate", response=schemas.Verdict)
 def estimate(request: Asked, error: schemas.ProviderError) -> object:
-    """Classify a provider's error, and read the sizes that it states."""
-    return classify(error.text, error.status, settings.OPTIONS.rescue.extra_patterns)
+    """Classify a provider's error, read the sizes that it states, and say what Turnleaf would do about it."""
+    return diagnose(error.text, error.status, settings.OPTIONS.rescue)

@@ -3,11 +3,13 @@
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 from pydantic.alias_generators import to_camel
 
 from engine.context.budget import Band
+from engine.context.mends import Defect
 from engine.context.overflow import ErrorKind
+from engine.operations.diagnosis import Action
 
 Item = TypeVar("Item")
 MAX_SEQ = 2**31 - 1
@@ -150,6 +152,8 @@ class Verdict(Body):
     request_tokens: int | None
     window_tokens: int | None
     ceiling_tokens: int | None = Field(description="Of a rate limit that no waiting lifts: the whole allowance.")
+    mend: Defect | None = Field(description="What is wrong with one block, where the error is about that.")
+    action: Action = Field(description="What Turnleaf would do about it, under the settings in force.")
 
 
 class Limit(Body):
@@ -157,6 +161,12 @@ class Limit(Body):
     upstream: str
     model: str
     window_tokens: int
+    traits: dict[str, JsonValue] = Field(validation_alias="facts", description="All that has been learned.")
+
+    @field_validator("traits")
+    @classmethod
+    def _in_camel_case(cls, traits: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        return {to_camel(name): value for name, value in traits.items()}
 
 
 class Embed(Body):

@@ -7,7 +7,7 @@ from ninja import Path, Router, Status
 from ninja.errors import HttpError
 
 from dashboard.access import widget_token
-from dashboard.api import schemas
+from dashboard.api import refusals, schemas
 from dashboard.api.auth import Asked
 from dashboard.button import snippet
 from engine.archive.db import writing
@@ -15,6 +15,7 @@ from engine.archive.models import Limit
 from engine.operations.probe import probe
 
 router = Router(tags=["server"], by_alias=True)
+router.add_router("", refusals.router)
 
 
 @router.get("/engine", response=schemas.Probe)

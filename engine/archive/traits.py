@@ -11,7 +11,7 @@ from engine.archive import db
 from engine.archive.models import Limit
 from engine.context.traits import Traits, guess_traits
 
-COLUMNS = ("window_tokens", "counts_output", "refuses_tools")  # every other trait is a key of `Limit.learned`
+COLUMNS = Limit.COLUMNS
 _SELECT = f"SELECT {', '.join(COLUMNS)}, CAST(learned AS TEXT) FROM engine_limit WHERE upstream = %s AND model = %s"
 
 _last_read: dict[tuple[str, str], Traits] = {}  # for while the database cannot be read

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, AliasGenerator, BaseModel, BeforeValidator,
 from pydantic.alias_generators import to_camel
 
 from engine.context.amounts import parse_budget
+from engine.context.mends import Defect
 
 Ratio = Annotated[float, Field(gt=0, lt=1)]
 Amount = Annotated[int, Field(ge=0, le=100_000_000)]
@@ -38,6 +39,7 @@ class RolloverOptions(Section):
     retain_ratio: float = Field(default=0.16, ge=0, lt=1)
     fallback_buffer_tokens: Amount = 8192
     max_tool_output_tokens: int = Field(default=8192, ge=64, le=1_000_000)
+    upstreams_without_tools: tuple[str, ...] = ()
     reminder_tiers: tuple[Ratio, ...] = (0.25, 0.5, 0.75)
 
     @model_validator(mode="after")
@@ -78,6 +80,15 @@ class RescueOptions(Section):
     def _in_order(self) -> Self:
         self.need_below("target_ratio", "fit_ratio")
         return self
+
+    @property
+    def acts(self) -> bool:
+        """Whether a refused request is changed without anyone asking."""
+        return self.enabled and self.mode != "diagnose" and self.max_attempts_per_turn > 0
+
+    def allows(self, defect: Defect) -> bool:
+        """Whether a request may be mended of this defect without being asked."""
+        return self.acts and (self.trim_oversized_messages or defect is not Defect.LONG_FIELD)
 
 
 class MemoryOptions(Section):

@@ -16,7 +16,13 @@ class Traits(Struct, frozen=True):
     ceiling_tokens: int = 0  # the largest request that the account may send
     ceiling_counts_output: bool = False
     ceiling_until: int = 0
-    refuses_tools: bool = False
+    refuses_tools: bool = False  # in a conversation that has none of its own
+    refuses_added_tools: bool = False  # beside the agent's own
+    refuses_briefing: bool = False
+    refuses_reminders: bool = False
+    max_images: int | None = None  # in one request
+    max_image_size: int = 0  # in characters of base64
+    max_image_side: int = 0  # in pixels
     binds_thinking: bool = False  # it takes a thought back only after the very bytes that led to it
     needs_reasoning_field: bool = False  # on every turn with tool calls, even when there was no reasoning
 

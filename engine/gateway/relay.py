@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import quote
 
 import aiohttp
@@ -47,6 +48,16 @@ async def pass_through(exchange: Exchange, destination: Destination, passthrough
     await exchange.end()
 
 
+class ErrorResponse(NamedTuple):
+    """A provider's error, as it came."""
+
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    raw: bytes
+    is_event: bool  # it came as a frame of a stream
+    text: str
+
+
 class Relay:
     """Sends a step's body upstream, and passes the reply on. A method's bool says whether to send again."""
 
@@ -58,6 +69,7 @@ class Relay:
         self.rounds: list[Json] = []  # of an unstreamed reply
         self.headers: list[tuple[bytes, bytes]] = []
         self.notice: Notice | None = None
+        self.first_error: ErrorResponse | None = None  # since the provider last took a request
         self.pulse: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -147,16 +159,22 @@ class Relay:
         return False
 
     async def _refused(self, refused: UpstreamError, status: int, raw: bytes) -> bool:
-        """Try to remedy a refusal. Failing that, give the agent the provider's own error."""
+        """Try to remedy a refusal. Failing that, give the agent the first error, or a later one worth waiting out."""
+        error = ErrorResponse(status, self.headers, raw, self.splice.error is not None, refused.text)
+        self.first_error = self.first_error or error
         if (remedy := await self._recover(refused)) is not Remedy.NONE:
             return await self._follow(remedy)
-        if self.splice.error:
-            await self._last(raw)
-        elif self.exchange.started:
-            await self._error(status, object_in(raw) or self.protocol.error(status, refused.text))
-        else:
-            await self.exchange.respond(status, self.headers, raw)
+        await self._pass_on(error if self.step.recovery.met_service_error else self.first_error)
         return False
+
+    async def _pass_on(self, error: ErrorResponse) -> None:
+        self.headers = error.headers
+        if error.is_event:
+            await self._last(error.raw)
+        elif self.exchange.started:
+            await self._error(error.status, object_in(error.raw) or self.protocol.error(error.status, error.text))
+        else:
+            await self.exchange.respond(error.status, error.headers, error.raw)
 
     async def _follow(self, remedy: Remedy) -> bool:
         """Give the agent an overflow if that is the remedy. Any other is to send again."""
@@ -178,6 +196,7 @@ class Relay:
             return Remedy.NONE
 
     async def _conclude(self, reply: Reply) -> bool:
+        self.first_error = None
         try:
             return await work(self.step.conclude, reply)
         except Exception as error:

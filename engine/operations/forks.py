@@ -6,7 +6,7 @@ from itertools import accumulate, takewhile
 from django.db.models import QuerySet
 
 from engine.agents.agent import Agent
-from engine.archive import heads
+from engine.archive import heads, mends
 from engine.archive.models import Event, Note, Session, Window
 from engine.archive.placement import place
 from engine.archive.tree import Tree
@@ -82,6 +82,7 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
     session = fork.session
     session.set_origin(forked_from=source.name)
     session.move_head(lineage[-1].seq)
+    mends.copy(source, session, fork.events)
     session.set_budget(source.budget_tokens)
     meter.start_at_scale(session, source.scale)
     meter.enter_window(session, fork.index.window_at(session.head).number)

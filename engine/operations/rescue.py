@@ -18,7 +18,7 @@ from engine.context.ladder import Attempt, LadderResult, Reason
 from engine.context.options import RescueOptions
 from engine.context.redaction import redact
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts
+from engine.operations import receipts, refusals
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
@@ -47,6 +47,8 @@ def rescue_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False, fold_onl
     if not snapshot.budget.options.rescue.enabled:
         reason = _("Rescue is off, since config.toml has rescue.enabled = false.")
         return Outcome(False, receipts.failure(_("Not rescued"), reason), snapshot.window.number)
+    if not fold_only and (answer := refusals.answer(tree, snapshot, preview=preview)):
+        return answer
     if not preview:
         tree.session.note_hopeless(0)
     return carry_out(tree, snapshot, ladder.on_request(snapshot, fold_only=fold_only), MANUAL, preview=preview)

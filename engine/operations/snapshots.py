@@ -7,7 +7,7 @@ from itertools import takewhile
 from django.conf import settings
 
 from engine.agents import agent_named
-from engine.archive import trees
+from engine.archive import mends, trees
 from engine.archive.models import Session
 from engine.archive.placement import last_placed
 from engine.archive.traits import traits_of
@@ -38,7 +38,9 @@ def snapshot_at_head(tree: Tree) -> Snapshot:
     rest = list(takewhile(lambda event: event.seq != seen, tree.index.ancestry(head)))[::-1]
     rest = _as_last_sent(tree, rest)
     leads_there = placed is not None and (rest[0].parent if rest else head) == seen
-    return snapshot_at(tree, placed.path + rest if placed and leads_there else rest, head, settings.OPTIONS)
+    path = placed.path + rest if placed and leads_there else rest
+    mended = mends.applied(tree.index, path, mends.in_force(tree.session, tree.session.model_key))
+    return snapshot_at(tree, mended, head, settings.OPTIONS)
 
 
 def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -> Snapshot:

@@ -35,15 +35,17 @@ class InjectedPrompt(Struct, frozen=True):
         return next((called for called, own in self.tools.items() if own == tool.name), "")
 
 
-def inject_tools(request: Request, options: Options, *, with_tools: bool = True) -> InjectedPrompt:
+def inject_tools(
+    request: Request, options: Options, *, with_tools: bool = True, briefed: bool = True
+) -> InjectedPrompt:
     """Add Turnleaf's tools and briefing to a request's prompt. Without `with_tools`, it stays as it came."""
     names = tuple(tool.name for tool in specs.offered(options)) if with_tools else ()
-    return _injected(request.protocol, request.prompt_bytes, request.unread, names)
+    return _injected(request.protocol, request.prompt_bytes, request.unread, names, briefed)
 
 
 @lru_cache(maxsize=64)
 def _injected(
-    protocol: Protocol, prompt_bytes: bytes, unread: tuple[str, ...], ours: tuple[str, ...]
+    protocol: Protocol, prompt_bytes: bytes, unread: tuple[str, ...], ours: tuple[str, ...], briefed: bool
 ) -> InjectedPrompt:
     fields = json.loads(prompt_bytes)
     taken = {tool.get("name") for tool in protocol.tools_in(fields)}
@@ -53,6 +55,6 @@ def _injected(
     if names:
         briefing = specs.BRIEFING.format(notes=names[specs.NOTES.name], history=names[specs.HISTORY.name])
         tools = [replace(specs.BY_NAME[own], name=called) for own, called in names.items()]
-        fields = protocol.inject_tools(fields, tools, briefing)
+        fields = protocol.inject_tools(fields, tools, briefing if briefed else "")
     prompt = read_prompt(protocol, fields, unread)
     return InjectedPrompt(prompt, raw_fields(fields), {called: own for own, called in names.items()})

@@ -10,10 +10,12 @@ from engine.archive.sessions import stored_model
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.events import Kind, Tag
+from engine.context.mends import Defect
 from engine.step import oversize
 from engine.step.state import StepState, View
 from engine.wire.cache_marks import with_mark_at_end
 from engine.wire.edits import output_limited, without_bound_thinking
+from engine.wire.mending.fixes import with_whole_characters
 from engine.wire.request import Request, raw_fields
 
 MAX_SAVED_LATER = 50  # events
@@ -24,16 +26,21 @@ _archived_prompts: WeakKeyDictionary[TreeIndex, set[tuple[int, int]]] = WeakKeyD
 def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool) -> bytes:
     """Write the agent's request with the live window as its history. `output_limit`, unless 0, caps max_tokens."""
     request, fields = state.incoming.request, view.injected.fields
+    if state.goes_as_it_came:
+        is_bound = any(event.prefix_hash for event in state.path)  # to a prompt of ours, which this is not
+        return request.body(without_bound_thinking(request, state.traits) if is_bound else None)
     history = request.protocol.HISTORY
     messages = view.rendering.messages
-    if any(event.tag is Tag.HIDDEN for event in takewhile(lambda event: event.is_ours, reversed(state.path))):
+    ours = takewhile(lambda event: event.is_ours, reversed(view.rendering.path))
+    if any(event.tag is Tag.HIDDEN for event in ours):
         messages = with_mark_at_end(request, messages)
     changes = fields | {history: fields[history] + messages}
     if limit := oversize.output_limit(state, view, output_limit):
         changes |= output_limited(request, limit)
     if forbid_tools:
         changes |= raw_fields(request.protocol.FORBID_TOOLS)
-    return request.body(changes)
+    written = request.body(changes)
+    return with_whole_characters(written) if state.has_mend(Defect.HALF_CHARACTER) else written
 
 
 def whole_history(upstream: str, request: Request) -> bytes:

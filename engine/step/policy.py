@@ -22,7 +22,7 @@ MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     view = state.render()
-    if state.tried_window or oversize.is_hopeless(state, view):
+    if state.tried_window or state.goes_as_it_came or oversize.is_hopeless(state, view):
         return view
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
     options = state.incoming.options.rollover
@@ -31,7 +31,7 @@ def before_send(state: StepState) -> View:
         view = _roll_over(state, trigger)
     if _cannot_fit(view.budget, view.used_tokens):
         view = oversize.preflight(state, view)
-    return _remind(state, view) if automatic else view
+    return _remind(state, view) if automatic and not state.traits.refuses_reminders else view
 
 
 def _trigger(view: View) -> Trigger | None:

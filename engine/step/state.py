@@ -10,14 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive import incidents, projects, sessions
+from engine.archive import incidents, mends, projects, sessions
 from engine.archive.heads import newest_call
 from engine.archive.index import TreeIndex
 from engine.archive.placement import place
 from engine.archive.traits import remember, traits_of
 from engine.archive.tree import Tree
 from engine.context.budget import Budget
-from engine.context.events import Block, Event, Label, Window
+from engine.context.events import Block, Event, Label, Role, Tag, Window
+from engine.context.mends import Defect, Mend
 from engine.context.message import Message
 from engine.context.snapshot import Snapshot
 from engine.context.traits import Traits
@@ -57,6 +58,7 @@ class StepState:
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
     trial: Trial = field(default_factory=Trial)
+    trial_mends: tuple[Mend, ...] = ()  # stored only once the provider has taken the request
     tried_window: Window | None = None  # a rescue's, which is not archived before the provider has taken the request
     refused_tokens: int = 0  # by Turnleaf's count: the size that such a rescue has shown to be too large
 
@@ -76,6 +78,42 @@ class StepState:
     def brought_tools(self) -> bool:
         return bool(prompt_of(self.incoming.request).tool_names)
 
+    @property
+    def model(self) -> str:
+        """The request's model, as upstream/model."""
+        return f"{self.incoming.upstream}/{sessions.stored_model(self.incoming.request.model)}"
+
+    @property
+    def mends(self) -> tuple[Mend, ...]:
+        stored = mends.in_force(self.tree.session, self.model) if self.tree.session.mends else ()
+        return stored + self.trial_mends
+
+    def has_mend(self, defect: Defect) -> bool:
+        return any(mend.defect is defect for mend in self.mends)
+
+    @property
+    def goes_as_it_came(self) -> bool:
+        """Whether the provider has refused the live window, and taken the agent's own request in its place."""
+        refused = [mend.window for mend in self.mends if mend.defect is Defect.OUR_CHANGES]
+        return bool(refused) and self.tree.index.window_at(self.last_event.seq).number in refused
+
+    @property
+    def may_add_tools(self) -> bool:
+        """Whether neither the settings nor the provider keep Turnleaf's tools out."""
+        refused = self.traits.refuses_added_tools if self.brought_tools else self.traits.refuses_tools
+        return not refused and self.incoming.upstream not in self.incoming.options.rollover.upstreams_without_tools
+
+    def shown_path(self) -> list[Event]:
+        """Return the path with its mends, and without what the provider refuses of Turnleaf's own."""
+        path = self.path
+        if self.goes_as_it_came:
+            return _without_our_rounds(path)
+        if not self.may_add_tools:
+            path = _without_our_rounds(path)
+        elif self.traits.refuses_reminders:
+            path = [event for event in path if event.tag is not Tag.REMINDER]
+        return mends.applied(self.tree.index, path, self.mends)
+
     def render(self) -> View:
         """Work out the live window as it now stands. This changes nothing."""
         index, session, request, options = (
@@ -88,10 +126,12 @@ class StepState:
             self.tried_window or index.window_at(self.last_event.seq),
             budget_of(session, self.traits, options),
         )
-        with_tools = self.brought_tools or (window.number > 1 and not self.traits.refuses_tools)
-        injected = inject_tools(request, options, with_tools=with_tools and not self.is_chore)
+        with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools and not self.is_chore
+        if self.goes_as_it_came:
+            window, with_tools = index.windows[1], False
+        injected = inject_tools(request, options, with_tools=with_tools, briefed=not self.traits.refuses_briefing)
         key = RenderKey(request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after)
-        rendering = render(self.path, key, index.events, _last_rendered.get(index))
+        rendering = render(self.shown_path(), key, index.events, _last_rendered.get(index))
         if self.is_main:
             _last_rendered[index] = rendering
         prompt, total = injected.prompt, rendering.total
@@ -106,7 +146,7 @@ class StepState:
     def snapshot(self, seq: int = 0) -> Snapshot:
         """Take a snapshot for an operation, at the last event or at `seq`. Operations read the meter, so it is set."""
         self.update_meter(self.render())
-        snapshot = snapshot_at(self.tree, self.path, seq or self.last_event.seq, self.incoming.options)
+        snapshot = snapshot_at(self.tree, self.shown_path(), seq or self.last_event.seq, self.incoming.options)
         return replace(snapshot, window=self.tried_window) if self.tried_window else snapshot
 
     def append(self, block: Block, label: Label, *, key: int = 0, prefix_hash: int = 0) -> Event:
@@ -150,6 +190,15 @@ class StepState:
             incidents.fault("Writing to the archive", error, session)
 
 
+def _without_our_rounds(path: list[Event]) -> list[Event]:
+    """Leave out Turnleaf's own events, and what the model has said around them since the agent's history ended."""
+    end = len(path)
+    if path[-1].is_ours:
+        while not path[end - 1].key and (path[end - 1].is_ours or path[end - 1].block.role is Role.ASSISTANT):
+            end -= 1
+    return [event for event in path[:end] if not event.tag or not event.is_ours]
+
+
 def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> StepState:
     """Place a request in its session's tree, archive what is new, and move the head there."""
     agent, request, options = incoming.agent, incoming.request, incoming.options
@@ -190,9 +239,7 @@ def _describe_session(state: StepState) -> None:
         projects.assign(session, folder)
     elif is_new:
         projects.assign(session, projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path))
-    ours = inject_tools(
-        incoming.request, incoming.options, with_tools=state.brought_tools or not state.traits.refuses_tools
-    )
+    ours = inject_tools(incoming.request, incoming.options, with_tools=state.may_add_tools)
     session.set_tool_names(ours.name_of(specs.HISTORY), ours.name_of(specs.NOTES))
     if not session.title:
         session.set_title(sessions.first_request_title(state.path))

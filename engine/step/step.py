@@ -15,7 +15,7 @@ from engine.archive.signals import usage_reported
 from engine.archive.tree import ConflictError, Tree
 from engine.context.events import Block, Kind
 from engine.context.message import Message
-from engine.step import commands, notices, outgoing, policy, replies
+from engine.step import commands, mending, notices, outgoing, policy, replies
 from engine.step.incoming import Incoming, LocalReply
 from engine.step.recovery import Recovery
 from engine.step.refusal import Remedy, UpstreamError
@@ -54,6 +54,7 @@ class Step:
         """Get the next upstream call ready."""
         state = self.state
         try:
+            mending.by_traits(state)
             self.view = policy.before_send(state) if with_policy and state.is_main else state.render()
         except ConflictError:
             raise
@@ -71,7 +72,7 @@ class Step:
 
         def conclude() -> bool:
             state = self.state
-            state.trial.keep()
+            self.recovery.taken(state)
             ours, theirs = replies.split(self.view, reply)
             self.said, self.rounds = self.said + theirs, self.rounds + 1
             goes_on = bool(ours) and not any(block.kind is Kind.CALL for block in theirs) and self.rounds <= MAX_ROUNDS
@@ -102,6 +103,7 @@ class Step:
         """Archive what came of a reply that did not end."""
 
         def break_off() -> None:
+            self.recovery.taken(self.state)
             replies.archive_unfinished(self.state, reply)
             self.state.save()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 Action = Callable[[], object]
+Mark = tuple[int, int]  # how many actions of each kind a trial had at some point
 
 
 @dataclass
@@ -13,15 +14,18 @@ class Trial:
     if_taken: list[Action] = field(default_factory=list)
     if_refused: list[Action] = field(default_factory=list)
 
+    def mark(self) -> Mark:
+        return len(self.if_taken), len(self.if_refused)
+
     def keep(self) -> None:
         """End the trial of remedies that helped."""
-        self._end(self.if_taken)
-
-    def take_back(self) -> None:
-        """End the trial of remedies that did not help, undoing the newest first."""
-        self._end(self.if_refused[::-1])
-
-    def _end(self, actions: list[Action]) -> None:
-        self.if_taken, self.if_refused = [], []
+        actions, self.if_taken, self.if_refused = self.if_taken, [], []
         for action in actions:
+            action()
+
+    def take_back(self, since: Mark = (0, 0)) -> None:
+        """Undo the remedies that did not help, the newest first: all of them, or those after a mark."""
+        actions = self.if_refused[since[1] :]
+        self.if_taken, self.if_refused = self.if_taken[: since[0]], self.if_refused[: since[1]]
+        for action in reversed(actions):
             action()

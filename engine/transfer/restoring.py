@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import LAST_TIME
-from engine.archive import models, projects, records
+from engine.archive import mends, models, projects, records
 from engine.archive.compression import unpack
 from engine.archive.tree import Tree
 from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Cap, Source
@@ -23,6 +23,7 @@ from engine.transfer import export_format
 from engine.wire.codec import dumps
 
 M = TypeVar("M", bound=Model)
+Attached = models.Window | models.Note | models.Reading | models.Rescue | models.Refusal
 EVENTS_AT_ONCE = 2000  # between two saves
 
 
@@ -30,7 +31,7 @@ class Export(Struct):
     session: models.Session
     events: dict[int, Event] = field(default_factory=dict)
     prompts: list[models.Prompt] = field(default_factory=list)
-    attached: list[models.Window | models.Note | models.Reading | models.Rescue] = field(default_factory=list)
+    attached: list[Attached] = field(default_factory=list)
     whole: bool = False
 
     @property
@@ -75,7 +76,7 @@ def _with(export: Export | None, row: Model) -> Export:
         export.events[row.seq] = records.event_of(row)
     elif isinstance(row, models.Prompt):
         export.prompts.append(row)
-    elif isinstance(row, models.Window | models.Note | models.Reading | models.Rescue):
+    elif isinstance(row, Attached):
         _check_attached(export, row)
         export.attached.append(row)
     return export
@@ -87,6 +88,7 @@ def _check_session(session: models.Session) -> None:
     Band(session.band)  # these raise on a value that they do not know
     Source(session.window_source or Source.ASSUMED)
     Cap(session.cap_source)
+    mends.mends_of(session)
 
 
 def _check_attached(export: Export, row: Model) -> None:
@@ -138,7 +140,7 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
 
 
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
-    tables = (models.Note, models.Reading, models.Rescue) if tree.session.pk else ()
+    tables = (models.Note, models.Reading, models.Rescue, models.Refusal) if tree.session.pk else ()
     stored = {
         dumps(export_format.to_line(row))
         for table in tables

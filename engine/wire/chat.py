@@ -124,7 +124,8 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
     *lead, last = prompt[HISTORY] or [{"role": "system", "content": ""}]  # many templates take one system message
     briefed = parts.briefed(last.get("content") or "", briefing)
     ours = [{"type": "function", "function": function} for function in functions]
-    return {"tools": [*prompt.get("tools", []), *ours], HISTORY: [*lead, last | {"content": briefed}]}
+    lead = [*lead, last | {"content": briefed}] if briefing else prompt[HISTORY]
+    return {"tools": [*prompt.get("tools", []), *ours], HISTORY: lead}
 
 
 def read_reply(body: Json) -> Reply:

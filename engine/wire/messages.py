@@ -140,9 +140,9 @@ def tools_in(prompt: Json) -> list[Json]:
 
 
 def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
-    system = parts.briefed(prompt.get("system") or [], briefing)
+    system = {"system": parts.briefed(prompt.get("system") or [], briefing)} if briefing else {}
     ours = [{"name": tool.name, "description": tool.description, "input_schema": tool.parameters} for tool in tools]
-    return prompt | {"system": system, "tools": [*prompt.get("tools", []), *ours]}
+    return prompt | system | {"tools": [*prompt.get("tools", []), *ours]}
 
 
 def read_reply(body: Json) -> Reply:

@@ -110,7 +110,7 @@ class Protocol(typing.Protocol):
         """Whether the provider takes back this thought where the agent did not resend it."""
 
     def inject_tools(self, prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
-        """Add Turnleaf's tools and its briefing to a prompt."""
+        """Add Turnleaf's tools to a prompt, and its briefing unless that is empty."""
 
     # Replies
 

@@ -154,7 +154,7 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
         {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters, "strict": False}
         for t in tools
     ]
-    prompt = _briefed(prompt, briefing)
+    prompt = _briefed(prompt, briefing) if briefing else prompt
     lead = prompt[HISTORY]
     if "tools" not in prompt and lead and "tools" in lead[0]:  # Codex's default model takes its tools as an item
         return prompt | {HISTORY: [lead[0] | {"tools": [*lead[0]["tools"], *ours]}, *lead[1:]]}

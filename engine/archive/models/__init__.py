@@ -4,7 +4,7 @@ from engine.archive.models.history import Event, Prompt, Window
 from engine.archive.models.lookups import Landmark, PromptUse
 from engine.archive.models.notes import Note
 from engine.archive.models.readings import Reading
-from engine.archive.models.rescues import Rescue
+from engine.archive.models.rescues import Refusal, Rescue
 from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
 from engine.archive.models.server import Counter, Incident, Key, Upstream
 from engine.archive.models.session import Session
@@ -24,6 +24,7 @@ __all__ = [
     "Prompt",
     "PromptUse",
     "Reading",
+    "Refusal",
     "Rescue",
     "Session",
     "Upstream",

@@ -23,3 +23,31 @@ class Rescue(models.Model):
 
     def __str__(self) -> str:
         return self.receipt.partition("\n")[0]
+
+
+class Refusal(models.Model):
+    """An error that a provider answered a request with, and what came of it."""
+
+    class Outcome(models.TextChoices):
+        PASSED = "passed"  # nothing was tried, and the agent got the error
+        FAILED = "failed"  # nothing that was tried helped, and the agent got the error
+        MENDED = "mended"
+        STEPPED_BACK = "stepped_back"  # the request was taken with less of Turnleaf's in it
+        RESCUED = "rescued"  # the request was taken after some other remedy, such as the ladder
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="refusals")
+    at = models.IntegerField()  # the last event of the request
+    window = models.IntegerField()
+    model = models.CharField(max_length=301)  # as upstream/model
+    side = models.BooleanField(default=False)  # of a side request
+    status = models.IntegerField(null=True)
+    error = models.TextField()  # redacted
+    outcome = models.CharField(max_length=20, choices=Outcome)
+    created = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.status} at #{self.at}"
+
+    @property
+    def reached_agent(self) -> bool:
+        return self.outcome in (self.Outcome.PASSED, self.Outcome.FAILED)

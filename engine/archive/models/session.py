@@ -68,6 +68,7 @@ class Session(models.Model):
     handed_tokens = models.IntegerField(default=0)  # the size of a request that the agent was asked to compact
     refused_tokens = models.IntegerField(default=0)  # the least that a failed rescue got down to
     thoughts_after = models.IntegerField(default=0)  # the provider refused bound thinking up to this seq
+    mends = models.JSONField(default=list, blank=True)  # `context.mends.Mend` values, which `archive.mends` reads
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "name"], name="one_session")]
@@ -97,6 +98,14 @@ class Session(models.Model):
         """Take the budget that a request asks for, if that is news. One that a person has set since stays otherwise."""
         if tokens is not None and tokens != self.header_budget:
             self.budget_tokens = self.header_budget = tokens
+
+    @property
+    def model_key(self) -> str:
+        """Its model, as upstream/model."""
+        return f"{self.upstream}/{self.model}"
+
+    def set_mends(self, mends: list[object]) -> None:
+        self.mends = mends
 
     def move_head(self, seq: int, key: int = 0, call: int = 0) -> None:
         """Set where the main conversation stands. `key` and `call`, if given, let a history with no id find it."""

@@ -1,0 +1,96 @@
+"""The errors that providers have answered a session with, and what `/rescue` can do about the last one."""
+
+from itertools import takewhile
+
+from django.utils.translation import gettext as _
+
+from engine.archive import mends
+from engine.archive.compression import printable
+from engine.archive.models import Refusal
+from engine.archive.tree import Tree
+from engine.context.complaints import Blame, Complaint, read_complaint
+from engine.context.events import Role, Tag
+from engine.context.mends import Defect, Mend
+from engine.context.options import RescueOptions
+from engine.context.overflow import ErrorKind, classify
+from engine.context.redaction import redact
+from engine.context.snapshot import Snapshot
+from engine.operations import receipts
+from engine.operations.mends import DEFECTS, describe
+from engine.operations.outcome import Outcome
+from engine.wire.mending import findings
+from engine.wire.mending.evidence import Evidence
+
+MAX_ERROR_CHARS = 4000
+QUOTED_CHARS = 300
+
+
+def row(tree: Tree, at: int, model: str, error: str, status: int | None) -> Refusal:
+    text = printable(redact(error[: MAX_ERROR_CHARS * 4])[0])[:MAX_ERROR_CHARS]  # an error may quote a key
+    window = tree.index.window_at(at).number
+    return Refusal(session=tree.session, at=at, window=window, model=model, status=status, error=text)
+
+
+def standing(tree: Tree, snapshot: Snapshot) -> Refusal | None:
+    """Return the refusal that the agent got last, unless a reply, a new window or another model has come since."""
+    session = tree.session
+    last = session.refusals.filter(side=False).order_by("id").last()
+    if not last or not last.reached_agent or (last.window, last.model) != (snapshot.window.number, session.model_key):
+        return None
+    since = takewhile(lambda event: event.time > last.created.timestamp(), reversed(snapshot.lineage))
+    return None if any(e.block.role is Role.ASSISTANT and e.tag is not Tag.COMMAND for e in since) else last
+
+
+def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
+    """Mend what the last refusal was about, or say why not. None if none stands, or it is one for the ladder."""
+    options, refusal = snapshot.budget.options.rescue, standing(tree, snapshot)
+    if refusal is None:
+        return None
+    complaint, verdict = (
+        read_complaint(refusal.error, refusal.status),
+        classify(refusal.error, refusal.status, options.extra_patterns),
+    )
+    if verdict.kind is not ErrorKind.OTHER or verdict.ceiling or refusal.status is None:
+        return None
+    if not options.acts and (mend := _mend_for(tree, snapshot, complaint)):
+        if not preview:
+            mends.add(tree.session, [mend])
+            refusal.outcome = Refusal.Outcome.MENDED
+            tree.on_save(refusal.save)
+            tree.save()
+        headline = _("Would mend what the provider refused") if preview else _("Mended · send your message again")
+        return Outcome(True, receipts.success(headline, describe(mend), quoted(refusal)), snapshot.window.number)
+    headline = _("Not rescued · the last request was not refused for its size")
+    receipt = receipts.failure(headline, quoted(refusal), _advice(complaint, options))
+    return Outcome(False, receipt, snapshot.window.number)
+
+
+def quoted(refusal: Refusal) -> str:
+    """Give a refusal in one line."""
+    said = read_complaint(refusal.error).message[:QUOTED_CHARS]
+    return _("The provider said (%(status)s): %(error)s") % {"status": refusal.status or 200, "error": said}
+
+
+def _mend_for(tree: Tree, snapshot: Snapshot, complaint: Complaint) -> Mend | None:
+    """Find the mend that the settings kept from being tried, when a person asks for it."""
+    if snapshot.budget.options.rescue.mode == "diagnose":
+        return None
+    evidence = Evidence(complaint, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
+    for defect in complaint.defects:
+        may_cut = defect is not Defect.LONG_FIELD or snapshot.budget.options.rescue.trim_oversized_messages
+        if may_cut and (changes := findings.find(defect, evidence)):
+            return Mend(0, snapshot.at, snapshot.window.number, tree.session.model_key, defect, tuple(changes))
+    return None
+
+
+def _advice(complaint: Complaint, options: RescueOptions) -> str:
+    if complaint.blame is Blame.SERVICE:
+        return _("That is a limit, a key or an outage at the provider. Wait, or check the key and the account.")
+    if complaint.blame is Blame.SETTING:
+        return _("That is about a setting of the agent's, such as the model or max_tokens. Change it there.")
+    if barred := [defect for defect in complaint.defects if not options.allows(defect)]:
+        return _("%s. The [rescue] settings in config.toml keep Turnleaf from mending that.") % DEFECTS[barred[0]]
+    return _(
+        "Nothing that Turnleaf can mend or leave out was the cause. Try /smart-compact, which leaves the older "
+        "history out; or rewind to before the refused message; or switch to another model."
+    )

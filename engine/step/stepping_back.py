@@ -1,0 +1,79 @@
+"""Remedies for a refusal that nothing explains: send less of Turnleaf's own, down to what the agent sent (law 7)."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from engine.archive import mends
+from engine.context import view
+from engine.context.budget import Source
+from engine.context.events import Tag
+from engine.context.mends import Defect
+from engine.context.tokens import tokens_of
+from engine.step import mending
+from engine.step.refusal import Remedy
+from engine.step.state import StepState
+from engine.wire.prompt import prompt_of
+
+
+def without_reminders(state: StepState) -> Remedy | None:
+    sent = state.render()
+    if not any(event.tag is Tag.REMINDER for event in view.as_sent(sent.rendering.events, sent.window)):
+        return None
+    state.suppose(refuses_reminders=True)
+    return Remedy.AS_IT_IS
+
+
+def without_briefing(state: StepState) -> Remedy | None:
+    """Leave the briefing out. If the provider has taken it before, send as it is: the refusal may have been chance."""
+    injected = state.render().injected
+    if not injected.tools:
+        return None
+    sent = {"system_hash": injected.prompt.system_hash, "tools_hash": injected.prompt.tools_hash}
+    if state.tree.session.readings.filter(**sent).exists():
+        return Remedy.AS_IT_IS
+    if state.traits.refuses_briefing:
+        return None
+    state.suppose(refuses_briefing=True)
+    return Remedy.AS_IT_IS
+
+
+def without_tools(state: StepState) -> Remedy | None:
+    if not state.render().injected.tools:
+        return None
+    state.suppose(**{"refuses_added_tools" if state.brought_tools else "refuses_tools": True})
+    return Remedy.AS_IT_IS
+
+
+def as_it_came(state: StepState) -> Remedy | None:
+    """Send the agent's own request, unless that is what was refused or it is known not to fit.
+
+    If it is taken, that is remembered for this window alone: for a model it would end every session's rollovers.
+    """
+    sent, request = state.render(), state.incoming.request
+    unchanged = not sent.injected.tools and sent.rendering.messages == request.messages
+    if state.goes_as_it_came or unchanged or (sent.budget.source is not Source.ASSUMED and not _fits_alone(state)):
+        return None
+    mending.try_out(state, Defect.OUR_CHANGES, ())
+    return Remedy.AS_IT_IS
+
+
+def without_our_weight(state: StepState) -> Remedy | None:
+    """Send the agent's own request, if it is only what Turnleaf adds that does not fit the window."""
+    sent = state.render()
+    too_large = sent.budget.source is not Source.ASSUMED and sent.used_tokens > sent.budget.window
+    return as_it_came(state) if too_large else None
+
+
+def back_to_windows(state: StepState) -> Remedy:
+    """Stop sending the history as it comes, since it has outgrown the model."""
+    session, before = state.tree.session, mends.mends_of(state.tree.session)
+    mends.store(session, (replace(m, undone=True) if m.defect is Defect.OUR_CHANGES else m for m in before))
+    state.trial.if_refused.append(partial(mends.store, session, before))
+    return Remedy.CHANGED
+
+
+def _fits_alone(state: StepState) -> bool:
+    prompt, budget = prompt_of(state.incoming.request), state.render().budget
+    history = tokens_of([event for event in state.path if not event.is_ours])
+    return budget.scaled(prompt.system_tokens + prompt.tools_tokens + history) <= budget.window

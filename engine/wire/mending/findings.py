@@ -1,0 +1,154 @@
+"""Looking through a refused request for one kind of defect. Each search gives the changes that would mend it."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from engine.context.events import Event, Kind, Role
+from engine.context.mends import Change, Defect, Fix, change_to
+from engine.wire.codec import object_in
+from engine.wire.mending import media_findings, pairs
+from engine.wire.mending.attachments import parts_of
+from engine.wire.mending.evidence import Evidence
+from engine.wire.mending.fixes import with_whole_characters
+
+MIN_FIELD_LIMIT = 500  # a smaller limit is on an id or a name
+_HALF = re.compile("[\ud800-\udfff]")
+_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
+_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+
+def find(defect: Defect, evidence: Evidence) -> list[Change]:
+    """List the changes that would rid the request of a defect. Empty if it has none of that kind."""
+    return [change for change in _SEARCHES[defect](evidence) if change.seq]
+
+
+def altered_thoughts(evidence: Evidence) -> list[Change]:
+    """Find the thoughts that the agent sends back otherwise than the model gave them."""
+
+    def is_altered(thought: Event) -> bool:
+        sent, own = thought.block, evidence.archive[thought.seq].block
+        return own.kind is Kind.THOUGHT and bool(own.name and own.text) and own.text != sent.text
+
+    return [change_to(event, Fix.RESTORE) for event in evidence.of_kind(Kind.THOUGHT) if is_altered(event)]
+
+
+def _broken_pair(evidence: Evidence) -> list[Change]:
+    found = pairs.breaks(evidence.events)
+    if broken := sorted({*found.calls, *found.results}):
+        return [change_to(evidence.events[i], Fix.PAIR) for i in broken]
+    return [change_to(event, Fix.POINTER) for event in evidence.named() if event.block.kind is Kind.OTHER]
+
+
+def _bad_call(evidence: Evidence) -> list[Change]:
+    calls, complaint = evidence.of_kind(Kind.CALL), evidence.complaint
+    if complaint.place and complaint.place.field == "id" and (items := _with_long_item_id(evidence)):
+        return [change_to(event, Fix.DROP if event.block.kind is Kind.THOUGHT else Fix.DETACH) for event in items]
+    uses = Counter(call.block.call_id for call in calls)
+    misnamed = [call for call in calls if not _NAME.fullmatch(call.block.name)]
+    malformed = [call for call in calls if not _ID.fullmatch(call.block.call_id)]
+    repeated = [call for call in calls if uses[call.block.call_id] > 1]
+    if complaint.mentions(r"length of 9"):
+        malformed = [call for call in calls if not re.fullmatch(r"[a-zA-Z0-9]{9}", call.block.call_id)]
+    first = repeated if complaint.mentions("unique|duplicate") else misnamed if complaint.mentions("name") else []
+    return [change_to(call, Fix.RENAME) for call in first or malformed or misnamed or repeated]
+
+
+def _with_long_item_id(evidence: Evidence) -> list[Event]:
+    """List the reply's items whose own id, which they can do without, is longer than the error allows."""
+    limit = evidence.complaint.limit(16, MIN_FIELD_LIMIT) or 64
+    replies = (event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw)
+    return [event for event in replies if len(str(json.loads(bytes(event.block.raw or b"")).get("id"))) > limit]
+
+
+def _bad_arguments(evidence: Evidence) -> list[Change]:
+    calls = (call for call in evidence.of_kind(Kind.CALL) if b'"custom' not in call.block.extra)  # those take any text
+    return [change_to(call, Fix.QUOTE) for call in calls if object_in(call.block.text) is None]
+
+
+def _empty_text(evidence: Evidence) -> list[Change]:
+    """Find blank texts. Failing those, what most providers take: an empty result, or calls beside an empty string."""
+    events, results = evidence.events, evidence.of_kind(Kind.RESULT)
+    said = {id(e.block.raw) for e in events if e.block.raw and e.block.kind is not Kind.THOUGHT and not _is_blank(e)}
+    changes = [
+        change_to(event, Fix.DROP if id(event.block.raw) in said or _is_prefill(event, evidence) else Fix.FILL)
+        for event in events
+        if _is_blank(event) and event.block.role is not Role.SYSTEM
+    ]
+    with_blank_part = (r for r in results if any(not str(part.get("text", True)).strip() for part in parts_of(r.block)))
+    if (changes := changes + [change_to(result, Fix.FILL) for result in with_blank_part]) or (
+        Defect.EMPTY_TEXT not in evidence.complaint.defects
+    ):
+        return changes
+    calls = (call for call in evidence.of_kind(Kind.CALL) if call.block.raw and call.block.siblings)
+    return [change_to(r, Fix.FILL) for r in results if not r.block.text.strip() and not r.block.media] or [
+        change_to(call, Fix.DETACH) for call in calls if json.loads(bytes(call.block.raw or b"")).get("content") == ""
+    ]
+
+
+def _is_blank(event: Event) -> bool:
+    return event.block.kind is Kind.TEXT and not event.block.text.strip()
+
+
+def _is_prefill(event: Event, evidence: Evidence) -> bool:
+    return event is evidence.events[-1] and event.block.role is Role.ASSISTANT
+
+
+def _half_character(evidence: Evidence) -> list[Change]:
+    def has_half(event: Event) -> bool:
+        wire = event.block.media + event.block.extra
+        return bool(_HALF.search(event.block.text)) or with_whole_characters(wire) != wire
+
+    return [change_to(event, Fix.SPELL) for event in evidence.events if has_half(event)]
+
+
+def _long_field(evidence: Evidence) -> list[Change]:
+    """Cut each text that is past the stated limit, of the kind that the error points to or gives the length of."""
+    texts = [event for event in evidence.events if event.block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)]
+    if not (limit := evidence.complaint.limit(MIN_FIELD_LIMIT, 1 << 31)):
+        return []
+    figures = evidence.complaint.figures()
+    long = [event for event in texts if len(event.block.text.encode(errors="replace")) > limit]
+    kinds = {event.block.kind for event in long if event in evidence.placed or len(event.block.text) in figures}
+    if not kinds and Defect.LONG_FIELD not in evidence.complaint.defects:
+        return []
+    refused = [event for event in long if not kinds or event.block.kind in kinds]
+    past = [event for event in refused if len(event.block.text) > limit] or refused
+    return [change_to(event, Fix.CUT, size=min(limit, max(evidence.room, MIN_FIELD_LIMIT))) for event in past]
+
+
+def _stale_reasoning(evidence: Evidence) -> list[Change]:
+    """Drop the thought that the error names. If it names none, or then names another, drop them all."""
+    thoughts, named = evidence.of_kind(Kind.THOUGHT), [] if evidence.again else evidence.named()
+    if evidence.complaint.mentions(r"required\W+reasoning\W+item"):
+        replies = [event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw]
+        tied = [event for event in replies if event.block.kind is not Kind.THOUGHT]
+        return [change_to(e, Fix.DETACH) for e in tied] + [change_to(e, Fix.DROP) for e in thoughts]
+    return [change_to(event, Fix.DROP) for event in [each for each in thoughts if each in named] or thoughts]
+
+
+def _bad_block(evidence: Evidence) -> list[Change]:
+    """Point to the one block that the error names, unless that is somebody's words."""
+    named = [event for event in evidence.named() if event.block.kind in (Kind.OTHER, Kind.IMAGE, Kind.RESULT)]
+    return [change_to(event, Fix.POINTER) for event in named] if len(named) == 1 else []
+
+
+_SEARCHES: dict[Defect, Callable[[Evidence], list[Change]]] = {
+    Defect.TOO_MANY_IMAGES: media_findings.too_many_images,
+    Defect.HEAVY_IMAGE: media_findings.heavy_image,
+    Defect.WIDE_IMAGE: media_findings.wide_image,
+    Defect.BAD_IMAGE: media_findings.bad_image,
+    Defect.NO_IMAGES: media_findings.no_images,
+    Defect.IMAGE_IN_RESULT: media_findings.image_in_result,
+    Defect.LONG_FILE: media_findings.long_file,
+    Defect.BAD_FILE: media_findings.bad_file,
+    Defect.BROKEN_PAIR: _broken_pair,
+    Defect.BAD_CALL: _bad_call,
+    Defect.BAD_ARGUMENTS: _bad_arguments,
+    Defect.EMPTY_TEXT: _empty_text,
+    Defect.HALF_CHARACTER: _half_character,
+    Defect.LONG_FIELD: _long_field,
+    Defect.STALE_REASONING: _stale_reasoning,
+    Defect.BAD_BLOCK: _bad_block,
+}
