@@ -90,6 +90,7 @@ CSRF_COOKIE_NAME = "turnleaf_csrf"
 LANGUAGE_COOKIE_NAME = "turnleaf_language"
 LANGUAGE_COOKIE_AGE = 365 * 86400
 LOGIN_URL = "login"
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000  # of logs in one upload
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {

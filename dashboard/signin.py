@@ -19,7 +19,8 @@ def login(request: HttpRequest) -> HttpResponse:
     if not (destination.startswith("/") and url_has_allowed_host_and_scheme(destination, allowed_hosts=None)):
         destination = "/"
     if user := user_for(token):
-        auth.login(request, user)
+        if request.user != user:  # signing in again would change the CSRF token under every open form
+            auth.login(request, user)
         return HttpResponseRedirect(destination)
     return render(request, "login.html", {"next": destination, "refused": bool(token)}, status=403 if token else 200)
 

@@ -2,30 +2,28 @@
 // and its [data-live] parts are morphed in place, so that focus, selections and open folds stay.
 
 import { follow, heldAddress } from "./conversation.js";
+import { hasDraft } from "./dialog.js";
+import "./importing.js";
+import { holdOrder } from "./order.js";
+import { ask, troubleOf } from "./requests.js";
+import { showTimes } from "./times.js";
 
 const REST_MS = 250; // at least, between two refreshes, so that a busy session cannot swamp the server
 const RECONNECT_MS = 1000;
-const UNITS = { day: 86400, hour: 3600, minute: 60 };
 
-const dialog = document.querySelector("#dialog");
-const relative = new Intl.RelativeTimeFormat(document.documentElement.lang, { numeric: "auto", style: "short" });
-
-function showTimes(root) {
-  for (const time of root.querySelectorAll("time")) {
-    const date = new Date(time.dateTime);
-    const age = (Date.now() - date) / 1000;
-    const unit = Object.keys(UNITS).find((name) => age >= UNITS[name]);
-    time.textContent = unit ? relative.format(-Math.floor(age / UNITS[unit]), unit) : relative.format(0, "second");
-    time.title = date.toLocaleString(document.documentElement.lang);
-  }
-}
+const link = document.querySelector("#link");
 
 async function redraw() {
-  const response = await fetch(heldAddress(), { cache: "no-store" });
-  if (response.redirected || [401, 403, 404].includes(response.status)) return location.reload();
-  if (!response.ok) throw new Error(response.statusText);
+  const asked = location.search;
+  const response = await ask(heldAddress());
+  const trouble = troubleOf(response);
+  if (trouble === "signedOut") return (link.dataset.state = "out");
+  if (trouble === "gone") return hasDraft() || document.querySelector(".htmx-request") || location.reload();
+  if (trouble) throw new Error(trouble);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (asked !== location.search) return; // a filter has changed meanwhile
   showTimes(fresh);
+  holdOrder(fresh, refresh);
   const callbacks = {
     beforeAttributeUpdated: (name) => name !== "open",
     beforeNodeMorphed: (node) => node.localName !== "turnleaf-button", // it keeps itself up to date
@@ -42,7 +40,7 @@ let drawing = false;
 
 async function refresh() {
   stale = true;
-  if (drawing) return;
+  if (drawing || !document.querySelector("[data-live]")) return;
   drawing = true;
   while (stale && !document.hidden) {
     stale = false;
@@ -60,7 +58,6 @@ async function refresh() {
 }
 
 function listen() {
-  const link = document.querySelector("#link");
   const only = document.querySelector("[data-watch]")?.dataset.watch;
   const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/pages/`);
   socket.onopen = () => {
@@ -70,8 +67,9 @@ function listen() {
   socket.onmessage = ({ data }) => {
     if (!only || JSON.parse(data).session === only) refresh();
   };
-  socket.onclose = () => {
-    link.dataset.state = "down";
+  socket.onclose = async () => {
+    if (link.dataset.state !== "out") link.dataset.state = "down";
+    if (troubleOf(await ask("/api/sessions?limit=1")) === "signedOut") link.dataset.state = "out";
     setTimeout(listen, RECONNECT_MS);
   };
 }
@@ -84,7 +82,7 @@ function filter({ target: { form } }) {
 }
 
 async function press({ target }) {
-  if (target.closest("[data-close]")) dialog.close();
+  if (!target.closest(".menu > summary")) document.querySelector(".menu[open]")?.removeAttribute("open");
   const copier = target.closest("[data-copy]");
   if (!copier) return;
   const source = document.querySelector(copier.dataset.copy);
@@ -96,12 +94,5 @@ document.addEventListener("input", filter);
 document.addEventListener("click", press);
 document.addEventListener("visibilitychange", () => stale && refresh());
 document.addEventListener("changed", refresh);
-document.addEventListener("saved", () => dialog.close());
-document.addEventListener("htmx:afterSwap", ({ target }) => target === dialog && !dialog.open && dialog.showModal());
-for (const failure of ["htmx:responseError", "htmx:sendError"]) {
-  document.addEventListener(failure, () => document.querySelector("#trouble").showPopover());
-}
 
-showTimes(document);
-setInterval(showTimes, 20_000, document);
-if (document.querySelector("[data-live]")) listen();
+if (link) listen();

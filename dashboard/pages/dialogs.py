@@ -4,12 +4,16 @@ from django import forms
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import trigger_client_event
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from dashboard.access import sessions_of
+from engine.archive import trees
 from engine.archive.models import Note
+from engine.archive.tree import Tree
+from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
 from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
@@ -40,9 +44,33 @@ def operate(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     if action not in OPERATIONS:
         raise Http404
     operation, verb = OPERATIONS[action]
-    preview = request.method == "GET"
-    context = {"outcome": operation(session, preview=preview), "preview": preview, "verb": verb}
+
+    def attempt(tree: Tree) -> dict[str, object]:
+        """Do it only in the window that its preview was made in, and otherwise preview it again."""
+        live = str(tree.session.window_no)
+        outdated = request.POST.get("window", live) != live
+        preview = request.method == "GET" or outdated
+        outcome = operation(session, preview=preview)
+        return {"outcome": outcome, "preview": preview, "outdated": outdated, "window": live, "verb": verb}
+
+    context = trees.transact(session, attempt) | {"session": session}
     return trigger_client_event(render(request, "pages/outcome.html", context), "changed")
+
+
+@login_required
+@require_http_methods(["GET", "POST"])
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    session = get_object_or_404(sessions_of(request.user), pk=pk)
+    children = sub_agents(session)
+    forks = sessions_of(request.user).filter(forked_from=session.name)
+    context = {"session": session, "children": children, "forks": forks}
+    if request.method == "GET":
+        return render(request, "pages/delete.html", context)
+    try:
+        forget(session, *(children if "sub_agents" in request.POST else ()))
+    except NotErasedError as problem:
+        return render(request, "pages/delete.html", context | {"problem": str(problem)})
+    return HttpResponseClientRedirect(reverse("sessions"))
 
 
 @login_required

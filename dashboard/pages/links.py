@@ -1,5 +1,6 @@
 """Addresses of sessions, and the numbers that an address carries."""
 
+from pathlib import PureWindowsPath
 from urllib.parse import quote, urlencode
 
 from django.http import HttpRequest
@@ -21,6 +22,15 @@ def event_url(name: str, seq: int, offset: int = 0, mark: str = "") -> str:
 
 def window_url(name: str, number: int) -> str:
     return f"{session_url(name, window=number)}#w{number}"
+
+
+def export_url(name: str, file_format: str) -> str:
+    return f"/api{session_url(name)}export?format={file_format}"
+
+
+def folder_name(project: str) -> str:
+    """The last part of a project's path, which may be a Windows one."""
+    return PureWindowsPath(project).name or project
 
 
 def number_in(request: HttpRequest, key: str) -> int:

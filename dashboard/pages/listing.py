@@ -2,41 +2,54 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime, time
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import F, FloatField, Q, QuerySet
 from django.db.models.functions import Cast, Greatest
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from msgspec import Struct
 
-from dashboard.access import needs_key, sessions_of, widget_token
-from dashboard.pages import hits
+from dashboard.access import sessions_of, widget_token
+from dashboard.pages import connect, days, hits, logs
 from engine.archive.compression import printable
 from engine.archive.models import Session
 from engine.context.budget import Band
-from engine.gateway import upstreams
 
 PAGE_SESSIONS = 25
-AGENTS = {"dsh": "dsh", "Claude Code": "claude", "Codex": "codex", "opencode": "opencode", "pi": "pi"}
 PRESSURE = Cast("used_tokens", FloatField()) / Greatest(F("window_tokens"), 1)
+
+
+class Place(Struct, frozen=True):
+    """A session's place in the list."""
+
+    name: str
+    is_child: bool = False
+    active: datetime | None = None  # its family's last activity, where the list goes by that
 
 
 @login_required
 def session_list(request: HttpRequest) -> HttpResponse:
     own = sessions_of(request.user)
-    places = _families(_chosen(own, request.GET).values_list("name", "parent_name"))
-    page = Paginator(places, PAGE_SESSIONS).get_page(request.GET.get("page"))
-    rows = {session.name: session for session in own.filter(name__in=[name for name, _ in page])}
+    if not own.exists():
+        first_steps = connect.ways_in(request) | {"logs_here": logs.logs_here(request), "bands": list(Band)}
+        return render(request, "pages/sessions.html", first_steps)
+    page = Paginator(_places(request), PAGE_SESSIONS).get_page(request.GET.get("page"))
+    sessions = {session.name: session for session in own.filter(name__in=[place.name for place in page])}
+    zone = days.zone_of(request)
     context = {
         "page": page,
-        "rows": [(rows[name], is_child) for name, is_child in page if name in rows],
-        "has_sessions": bool(rows) or own.exists(),
+        "rows": [
+            (place.active and place.active.astimezone(zone).date(), sessions[place.name], place.is_child)
+            for place in page
+            if place.name in sessions
+        ],
+        "today": datetime.now(zone).date(),
+        "projects": own.exclude(project="").order_by("project").values_list("project", flat=True).distinct(),
         "bands": list(Band),
         "widget_token": widget_token(request.user),
-        "agents": AGENTS,
-        "upstreams": upstreams.all_upstreams(),
-        "needs_key": needs_key(request),
     }
     return render(request, "pages/sessions.html", context)
 
@@ -47,24 +60,37 @@ def search_all(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/search.html", {"query": request.GET.get("q", ""), "results": results})
 
 
-def _chosen(sessions: QuerySet[Session], choices: QueryDict) -> QuerySet[Session]:
+def _places(request: HttpRequest) -> list[Place]:
+    """Order the chosen sessions. By fullness each ranks alone, or a full one would sink below another's sub-agents."""
+    chosen = _chosen(request)
+    if request.GET.get("sort") == "pressure":
+        return [Place(name) for name in chosen.order_by(PRESSURE.desc(), "-updated").values_list("name", flat=True)]
+    return _families(chosen.order_by("-updated").values_list("name", "parent_name", "updated"))
+
+
+def _chosen(request: HttpRequest) -> QuerySet[Session]:
+    sessions, choices = sessions_of(request.user), request.GET
     if text := printable(choices.get("q", "")).strip()[:255]:
-        fields = ("title", "name", "agent", "model", "upstream")
+        fields = ("title", "name", "agent", "model", "upstream", "project")
         sessions = sessions.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
     if choices.get("band") in list(Band):
         sessions = sessions.filter(band=choices["band"])
-    first = [PRESSURE.desc()] if choices.get("sort") == "pressure" else []
-    return sessions.order_by(*first, "-updated")
+    if project := printable(choices.get("project", "")):
+        sessions = sessions.filter(project=project)
+    if day := days.day_in(request):
+        begins, ends = (datetime.combine(day, edge, days.zone_of(request)) for edge in (time.min, time.max))
+        sessions = sessions.filter(created__lte=ends, updated__gte=begins)
+    return sessions
 
 
-def _families(ranked: Iterable[tuple[str, str]]) -> list[tuple[str, bool]]:
-    """Each name, and whether it stands under a parent. A family ranks as its first member does."""
-    parents = dict(ranked)
-    children = defaultdict(list)
-    for name, parent in parents.items():
+def _families(ranked: Iterable[tuple[str, str, datetime]]) -> list[Place]:
+    """Put sub-agents under their parents. A family ranks as its first member does."""
+    parents, times, children = {}, {}, defaultdict(list)
+    for name, parent, updated in ranked:
+        parents[name], times[name] = parent, updated
         children[parent].append(name)
-    placed: dict[str, bool] = {}
-    for name in parents:
+    placed: dict[str, Place] = {}
+    for name, active in times.items():
         line = {name}  # the agents name the parents, so they may form a ring
         while name not in placed and parents[name] in parents and parents[name] not in line:
             name = parents[name]
@@ -72,6 +98,6 @@ def _families(ranked: Iterable[tuple[str, str]]) -> list[tuple[str, bool]]:
         waiting = [name]
         while waiting:
             if (member := waiting.pop()) not in placed:
-                placed[member] = member != name
+                placed[member] = Place(member, member != name, active)
                 waiting += reversed(children[member])
-    return list(placed.items())
+    return list(placed.values())

@@ -6,13 +6,16 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from dashboard.pages import links, markup, words
+from dashboard.pages import days, links, markup, words
 from engine.archive.compression import printable
 from engine.operations.receipts import step_line
 
 register = template.Library()
 for function in (links.session_url, links.window_url, words.word, words.short, words.percent, printable, step_line):
     register.filter(function)
+register.filter(links.export_url)
+register.filter(links.folder_name)
+register.filter(days.day_name)
 register.filter(markup.plain)
 register.filter(markup.marked)
 register.simple_tag(links.event_url)

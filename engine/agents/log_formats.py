@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from django.utils.translation import gettext as _
+
 from engine.agents.claude import log as claude
 from engine.agents.codex import log as codex
 from engine.agents.dsh import log as dsh
@@ -17,7 +19,8 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 class UnknownFormatError(LogError):
     def __init__(self, name: str) -> None:
         known = ", ".join(each.label for each in FORMATS)
-        super().__init__(f"{name} is in no known format. Turnleaf reads the logs of {known}, and its own exports.")
+        text = _("%(name)s is in no known format. Turnleaf reads the logs of %(agents)s, and its own exports.")
+        super().__init__(text % {"name": name, "agents": known})
 
 
 def usual_places() -> list[Path]:

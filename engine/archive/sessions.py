@@ -47,7 +47,12 @@ def stored_model(model: str) -> str:
 
 
 def title_from(text: str) -> str:
-    return printable(text.lstrip()[:MAX_TITLE_CHARS].partition("\n")[0].rstrip())
+    """Take a text's first line. A long one ends in an ellipsis, after a whole word if one ends nearby."""
+    line = text.lstrip()[: MAX_TITLE_CHARS + 1].partition("\n")[0].rstrip()
+    if len(line) > MAX_TITLE_CHARS:
+        space = line.rfind(" ", MAX_TITLE_CHARS * 2 // 3, MAX_TITLE_CHARS)
+        line = line[: space if space > 0 else MAX_TITLE_CHARS - 1].rstrip() + "…"
+    return printable(line)
 
 
 def first_request_title(path: Iterable[events.Event]) -> str:

@@ -46,11 +46,14 @@ class Imported(Struct, frozen=True):
 
     @property
     def receipt(self) -> str:
+        return f"{self.session}: {self.gain}"
+
+    @property
+    def gain(self) -> str:
         if not self.events and not self.windows:
-            return _("%s: nothing new") % self.session.name
+            return _("nothing new")
         windows = ngettext("%d window", "%d windows", self.windows) % self.windows
-        figures = {"session": self.session.name, "events": receipts.events(self.events), "windows": windows}
-        return _("%(session)s: added %(events)s, %(windows)s") % figures
+        return _("added %(events)s, %(windows)s") % {"events": receipts.events(self.events), "windows": windows}
 
 
 def import_log(user: User, name: str, file: IO[bytes]) -> Imported:
@@ -87,10 +90,10 @@ def read(name: str, file: IO[bytes]) -> Contents:
     rows = Rows(name, file)
     if is_export(rows):
         export = read_export(rows)
-        cut_short = [] if export.whole else [f"{name}: the export is cut short, and what followed is missing."]
+        cut_short = [] if export.whole else [_("%s: the export is cut short, and what followed is missing.") % name]
         return Contents(export.name, partial(restore, export), [*rows.warnings, *cut_short])
     log = read_log(rows)
     if not log.history(log.head):
-        raise EmptyLogError(" ".join([f"{name} holds no conversation.", *rows.warnings]))
+        raise EmptyLogError(" ".join([_("%s holds no conversation.") % name, *rows.warnings]))
     session = log.name or PurePath(name).name.partition(".")[0] or name
     return Contents(session, partial(replay, log), rows.warnings, log)

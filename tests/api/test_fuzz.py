@@ -18,7 +18,7 @@ def test_no_request_causes_a_fault_or_an_answer_off_the_schema(server, busy, mod
     @settings(max_examples=150)
     @given(schema.as_strategy(generation_mode=mode), st.booleans())
     def ask(case, real_session):
-        if real_session and "/sessions/" in case.path:  # a generated id is never found
+        if real_session and "/sessions/" in case.path and case.method != "DELETE":  # a generated id is never found
             case.path_parameters = {"id": busy.session}
         checks = [schemathesis.checks.not_a_server_error, response_schema_conformance]
         statuses.add(case.call_and_validate(headers=bearer(server.token), checks=checks).status_code)

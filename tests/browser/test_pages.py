@@ -120,7 +120,7 @@ def test_rescue_shows_its_error_steps_and_what_the_model_still_sees(server, sign
     agent.preload("Start.", 6000, 6000, 6000).ask("Go on.", "Yes.")
     page = signed_in(server, f"/sessions/{agent.session}/")
     expect(page.locator("#rescues pre")).to_contain_text("16000")
-    expect(page.locator("#rescues .taken")).to_contain_text("T1")
+    expect(page.locator("#rescues .taken")).to_contain_text("Replace old tool outputs")
     expect(page.locator(".drop.rescued")).to_have_count(1)
     expect(page.locator("#e3")).to_have_class(re.compile("shortened"))
     page.locator("#rescues").get_by_role("button", name="Undo").click()

@@ -87,7 +87,7 @@ def test_summaries_that_open_alike_are_a_window_each(bring, log, endings):
 def test_a_second_import_adds_only_what_is_new(bring, log):
     bring(log.work("one").work("two").compact("Summary.").work("three"))
     before = Session.objects.values().get()
-    assert bring(log).receipt == f"{log.session}: nothing new"
+    assert bring(log).receipt == "Please do one.: nothing new"
     assert Session.objects.values().get() == before
     imported = bring(log.ask("More?").reply("No."))
     assert (imported.events, imported.windows) == (2, 0)

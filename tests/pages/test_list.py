@@ -1,10 +1,12 @@
 import html
 import re
+from datetime import UTC, datetime
 
 import pytest
 
 from engine.archive.models import Session
-from engine.archive.sessions import owner
+from engine.archive.sessions import owner, title_from
+from tests.logs.writers import Claude
 
 
 def listed(client, **query):
@@ -53,21 +55,8 @@ def test_long_list_is_paged_in_a_fixed_number_of_queries(client, django_assert_m
 @pytest.mark.parametrize("value", ["", "x", "-1", "9" * 5000, "\0", "²", "1e9", '"><script>alert(1)</script>'])
 def test_no_query_parameter_breaks_a_page(client, archive, value):
     session = archive("Hello.", "Hi.")
-    keys = [
-        "q",
-        "band",
-        "sort",
-        "page",
-        "seq",
-        "from",
-        "offset",
-        "branch",
-        "mark",
-        "view",
-        "window",
-        "windows",
-        "rescues",
-    ]
+    keys = ["q", "band", "day", "project", "sort", "page", "window", "windows", "rescues"]
+    keys += ["seq", "from", "offset", "branch", "mark", "view"]
     for path in ("/", "/search/", f"/sessions/{session.name}/"):
         for query in (dict.fromkeys(keys, value), dict.fromkeys(keys[1:], value)):
             response = client.get(path, query)
@@ -81,3 +70,33 @@ def test_hit_deep_in_a_long_text_leads_to_its_passage(client, archive):
     assert "&lt;b&gt;<mark>zeppelin</mark>" in found
     link = html.unescape(re.search(r'href="(/sessions/[^"]*)#e2"', found)[1])
     assert "&lt;b&gt;<mark>zeppelin</mark>&lt;/b&gt; has landed" in client.get(link).text
+
+
+def test_fullest_first_puts_a_full_session_above_anothers_sub_agents(client, archive):
+    for name, parent, used in [("fullest", "", 62_000), ("child", "fullest", 3000), ("full", "", 59_000)]:
+        archive(name=name, parent_name=parent, used_tokens=used)
+    assert listed(client, sort="pressure") == ["fullest", "full", "child"]
+
+
+def test_a_day_is_the_readers_own(client, archive):
+    evening = datetime(2025, 3, 1, 20, tzinfo=UTC)
+    Session.objects.filter(pk=archive(name="late").pk).update(created=evening, updated=evening)
+    assert (listed(client, day="2025-03-01"), listed(client, day="2025-03-02")) == (["late"], [])
+    client.cookies["turnleaf_zone"] = "Asia/Shanghai"
+    assert (listed(client, day="2025-03-01"), listed(client, day="2025-03-02")) == ([], ["late"])
+    assert "March 2, 2025" in client.get("/").text
+
+
+def test_only_the_owner_imports_from_this_machine_and_only_its_logs(client, stranger, tmp_path, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    inside, outside = (Claude().work("one").save(tmp_path / folder) for folder in ("projects", "elsewhere"))
+    client.post("/pages/import/", {"logs": [outside, tmp_path / "projects/../elsewhere" / outside.name]})
+    client.force_login(stranger)
+    assert client.post("/pages/import/", {"logs": inside}).status_code == 403
+    assert "from this machine" not in client.get("/").text
+    assert not Session.objects.exists()
+
+
+def test_long_title_ends_in_an_ellipsis_after_a_whole_word():
+    assert title_from("refactor " * 30) == "refactor " * 12 + "refactor…"
+    assert title_from("字" * 200) == "字" * 119 + "…"

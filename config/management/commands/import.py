@@ -16,7 +16,7 @@ class Command(LogsCommand):
         def take(name: str, file: IO[bytes]) -> list[str]:
             imported = import_log(user, name, file)
             totals.update(files=1, events=imported.events)
-            print(terminal_safe(imported.receipt))
+            print(terminal_safe(f"{imported.session.name}: {imported.gain} · {imported.session.title}"))
             return imported.warnings
 
         go_through(

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import IO
 
 import zstandard
+from django.utils.translation import gettext as _
 
 from engine.wire.codec import Json, object_in
 
@@ -52,13 +53,18 @@ class Rows:
         """Count the newest line as one that could not be read."""
         self._bad_lines.append(self.line)
         if len(self._bad_lines) > MAX_BAD_LINES:
-            raise LogError(f"{self.name}: more than {MAX_BAD_LINES:,} lines are unreadable. Use an undamaged copy.")
+            text = _("%(name)s: more than %(most)s lines are unreadable. Use an undamaged copy.")
+            raise LogError(text % {"name": self.name, "most": f"{MAX_BAD_LINES:,}"})
 
     @property
     def warnings(self) -> list[str]:
-        damage = {"unreadable line": self._bad_lines, "torn zstandard frame at byte": sorted(self._bad_frames)}
+        damage = {
+            _("%(name)s: skipped the unreadable line %(place)d"): self._bad_lines,
+            _("%(name)s: skipped the torn zstandard frame at byte %(place)d"): sorted(self._bad_frames),
+        }
         return [
-            f"{self.name}: skipped the {what} {places[0]}" + (f", and {len(places) - 1:,} more." if places[1:] else ".")
+            what % {"name": self.name, "place": places[0]}
+            + (_(", and %s more.") % f"{len(places) - 1:,}" if places[1:] else ".")
             for what, places in damage.items()
             if places
         ]
@@ -69,8 +75,9 @@ class Rows:
         for chunk in self._unpacked():
             size, lines = size + len(chunk), lines + chunk.count(b"\n")
             if size > MAX_UNPACKED_BYTES or lines > most_lines:
-                limit = f"{most_lines:,} lines" if lines > most_lines else f"{MAX_UNPACKED_BYTES >> 20:,} MiB"
-                raise LogError(f"{self.name} unpacks to more than {limit}. If it is a real log, use `zstd -d` first.")
+                limit = _("%s lines") % f"{most_lines:,}" if lines > most_lines else f"{MAX_UNPACKED_BYTES >> 20:,} MiB"
+                text = _("%(name)s unpacks to more than %(limit)s. If it is a real log, use `zstd -d` first.")
+                raise LogError(text % {"name": self.name, "limit": limit})
 
     def _chunks(self) -> Iterator[bytes]:
         self._file.seek(0)
@@ -108,8 +115,8 @@ class Rows:
             first, newline, rest = chunk.partition(b"\n")
             unfinished += first
             if len(unfinished) > MAX_LINE_BYTES:
-                limit = f"{MAX_LINE_BYTES >> 20} MiB"
-                raise LogError(f"{self.name}: line {ended + 1:,} is longer than {limit}. Import a copy without it.")
+                text = _("%(name)s: line %(line)s is longer than %(most)d MiB. Import a copy without it.")
+                raise LogError(text % {"name": self.name, "line": f"{ended + 1:,}", "most": MAX_LINE_BYTES >> 20})
             if not newline:
                 continue
             if unfinished.strip() or rest.strip():
