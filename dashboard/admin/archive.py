@@ -18,7 +18,9 @@ from dashboard.pages.links import event_url, session_url, window_url
 from dashboard.templatetags.pages import ago
 from engine.archive.compression import printable
 from engine.archive.models import Event, Note, Session, Window
+from engine.context.notes import with_lines
 from engine.operations.notes import write_note
+from engine.operations.snapshots import head_snapshot
 
 VERSIONS = 20  # shown under a note; the list's filter reaches them all
 SHOWN_CHARS = 100_000
@@ -148,6 +150,15 @@ class NoteAdmin(OwnRows):
     def get_readonly_fields(self, request: HttpRequest, obj: Note | None = None) -> list[str]:
         return ["session", "name", "earlier_versions"] if obj else []
 
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Note | None:
+        """Load a version whole, with the lines that a person wrote, which saving it would otherwise remove."""
+        note: Note | None = super().get_object(request, object_id, from_field)
+        if note:
+            live = (each for each in head_snapshot(note.session).notes if each.name == note.name)
+            theirs = [line for each in live for line in each.user_lines] if note.by_model else []
+            note.text, note.shared = with_lines(note.whole_text, theirs), 0
+        return note
+
     def get_field_queryset(self, db: object, db_field: object, request: Any) -> QuerySet[Session]:
         """The sessions that a new note may go to."""
         return sessions_of(request.user)
@@ -169,7 +180,7 @@ class NoteAdmin(OwnRows):
 
     @admin.display(description=_("Excerpt"))
     def excerpt(self, note: Note) -> str:
-        return gist(note.text)
+        return gist(note.whole_text)
 
     @admin.display(description=_("author"))
     def author(self, note: Note) -> str:
@@ -178,7 +189,7 @@ class NoteAdmin(OwnRows):
     @admin.display(description=_("Earlier versions"))
     def earlier_versions(self, note: Note) -> str:
         earlier = note.session.notes.filter(name=note.name, pk__lt=note.pk).order_by("-pk")[:VERSIONS]
-        rows = ((_change_url(old), ago(old.created), self.author(old), _verbatim(old.text)) for old in earlier)
+        rows = ((_change_url(old), ago(old.created), self.author(old), _verbatim(old.whole_text)) for old in earlier)
         return format_html_join("", '<p><a href="{}">{}</a> · {}</p>{}', rows) or "–"
 
     def view_on_site(self, note: Note) -> str:

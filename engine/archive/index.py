@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
 from engine.context.identity import has_random_id, hashed, reply_fingerprint
 from engine.context.message import Message
+from engine.context.notes import Version, notes_on
 from engine.context.view import carries
 
 EVENT_OVERHEAD_BYTES = 700
@@ -25,7 +26,7 @@ class TreeIndex:
     def __init__(self) -> None:
         self.events: dict[int, Event] = {}
         self.windows: dict[int, Window] = {1: Window()}
-        self.notes: list[Note] = []  # every version, oldest first
+        self.notes: list[Version] = []  # oldest first
         self.size = 0  # roughly, in bytes
         self.keyed: dict[int, Event] = {}
         self.tool_names: dict[str, str] = {}  # by call id
@@ -179,10 +180,8 @@ class TreeIndex:
         return opened.get(next((place for place in places if place in opened), 0), self.windows[1])
 
     def notes_on(self, lineage: Sequence[Event]) -> list[Note]:
-        """List the newest version of each note that was written on this path."""
-        places = {0, *(event.seq for event in lineage)}
-        newest = {note.name: note for note in self.notes if note.at in places}
-        return [note for note in newest.values() if note.text]
+        """List the notes as the model reads them on this path."""
+        return notes_on({0, *(event.seq for event in lineage)}, self.notes) if self.notes else []
 
 
 def _is_reply(event: Event) -> bool:

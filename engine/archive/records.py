@@ -6,7 +6,8 @@ from typing import cast
 
 from engine.archive import models
 from engine.archive.compression import checksum, pack, pack_bytes, printable, unpack, unpack_bytes
-from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
+from engine.context.events import Block, Event, Kind, Role, Tag, Trigger, Window
+from engine.context.notes import Version
 
 _PLACE = ("seq", "parent", "tokens", "time", "tag", "topic", "window", "key", "seal")
 _BLOCK = ("role", "kind", "body", "call_id", "name", "failed", "extra", "media", "media_tokens")
@@ -94,5 +95,7 @@ def window_of(row: models.Window) -> Window:
     )
 
 
-def note_of(row: models.Note) -> Note:
-    return Note(row.name, row.text, row.at, row.created.timestamp())
+def note_of(row: models.Note) -> Version:
+    place = row.at if row.place is None else row.place
+    lines = None if row.user_lines is None else tuple(row.user_lines)
+    return Version(row.name, row.shared, row.text, row.at, place, row.created.timestamp(), row.by_model, lines)

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from engine.context import view
 from engine.context.anchor import Handover, write_anchor
 from engine.context.events import Cue, Event, Kind, Role, Tag, Trigger, Window
+from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 
@@ -58,13 +59,16 @@ def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
     tail = {event.seq for event in snapshot.path[start:]}
     first, newest = (tuple(e.seq for e in request if e.seq not in tail) for request in _requests_to_keep(snapshot))
     cut, kept = snapshot.path[start].seq, {*first, *newest}
+    models_notes, user_notes = by_author(snapshot.notes)
     anchor = write_anchor(
         Handover(
             number=snapshot.next_number,
             path=snapshot.lineage,
             cut=cut,
             kept=kept,
-            notes=snapshot.notes,
+            notes=models_notes,
+            user_notes=user_notes,
+            pins=snapshot.pins,
             tasks=snapshot.tasks,
             max_chars=snapshot.budget.anchor_chars,
             history_tool=snapshot.history_tool,

@@ -137,6 +137,7 @@ class Note(Struct, frozen=True):
     text: str
     at: int  # the event after which it was written
     time: float
+    user_lines: tuple[str, ...] = ()  # those of its lines that a person wrote
 
 
 class Task(Struct, frozen=True):

@@ -22,6 +22,7 @@ class Snapshot(Struct, frozen=True):
     budget: Budget
     prompt_tokens: int  # the system prompt and the tools
     notes: Sequence[Note] = ()
+    pins: Sequence[str] = ()
     tasks: Sequence[Task] = ()
     history_tool: str = "ctx_history"
     notes_tool: str = "ctx_notes"

@@ -11,7 +11,7 @@ from engine.archive.tree import Tree
 from engine.context.commands import Command
 from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts
+from engine.operations import pins, receipts
 from engine.operations.budget import set_budget_at
 from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
@@ -39,6 +39,8 @@ class Subcommand(Struct, frozen=True):
 
 
 SUBCOMMANDS: dict[str, Subcommand] = {
+    "pin": Subcommand(lambda use: pins.pin_at(use.tree, use.text), "TEXT"),
+    "unpin": Subcommand(lambda use: pins.unpin_at(use.tree, use.text), "N"),
     "undo": Subcommand(lambda use: undo_at(use.tree, use.snapshot)),
     "budget": Subcommand(lambda use: set_budget_at(use.tree, use.snapshot, use.text), "SIZE|off"),
 }

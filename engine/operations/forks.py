@@ -6,8 +6,8 @@ from itertools import accumulate, takewhile
 from django.db.models import QuerySet
 
 from engine.agents.agent import Agent
-from engine.archive import heads, mends
-from engine.archive.models import Event, Note, Session, Window
+from engine.archive import heads, mends, notes
+from engine.archive.models import Event, Session
 from engine.archive.placement import place
 from engine.archive.tree import Tree
 from engine.context import events
@@ -18,6 +18,7 @@ from engine.context.options import Options
 from engine.operations import meter
 
 KEYS_AT_ONCE = 500
+NOWHERE = -1  # the place of a version that is on none of a fork's paths
 MAX_LOOKALIKES = 3  # each has to be read whole
 
 
@@ -74,15 +75,28 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
         return
     for event in lineage:
         fork.adopt(event)
-    inherited: list[Window | Note] = [*source.windows.order_by("number"), *source.notes.order_by("id")]
-    for row in inherited:
+    _copy_notes(source, fork)
+    for row in source.windows.order_by("number"):
         if not row.at or row.at in fork.events:
             row.session = fork.session
             fork.attach(row)
     session = fork.session
     session.set_origin(forked_from=source.name)
+    session.copy_pins(source)
     session.move_head(lineage[-1].seq)
     mends.copy(source, session, fork.events)
     session.set_budget(source.budget_tokens)
     meter.start_at_scale(session, source.scale)
     meter.enter_window(session, fork.index.window_at(session.head).number)
+
+
+def _copy_notes(source: Session, fork: Tree) -> None:
+    """Copy the model's versions that lie on the fork's path, and all of a person's (law 11)."""
+    places = {0, *fork.events}
+    for row in notes.whole(source.notes.order_by("id")):
+        if row.by_model and row.at not in places:
+            continue
+        place = row.at if row.place is None else row.place
+        row.place = place if place in places else NOWHERE
+        row.at = row.at if row.at in places else 0
+        notes.store(fork, row)

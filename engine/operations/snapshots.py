@@ -61,6 +61,7 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
         budget=budget_of(session, traits, options),
         prompt_tokens=session.system_tokens + session.tools_tokens,
         notes=tree.index.notes_on(lineage),
+        pins=session.pins,
         tasks=agent_named(session.agent).tasks(lineage),
         history_tool=session.history_tool,
         notes_tool=session.notes_tool,

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from engine.archive.tree import Tree
 from engine.context.snapshot import Snapshot
-from engine.operations import billing, receipts
+from engine.operations import billing, pins, receipts
 from engine.operations.outcome import Outcome
 
 
@@ -20,6 +20,7 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         receipts.cap_line(budget),
         _next_window(snapshot, used),
         *billing.cost_lines(session),
+        pins.listed(session),
         _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
         usage,
     )

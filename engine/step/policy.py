@@ -10,7 +10,7 @@ from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
 from engine.operations import rollover
-from engine.step import oversize
+from engine.step import oversize, user_edits
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
@@ -31,7 +31,10 @@ def before_send(state: StepState) -> View:
         view = _roll_over(state, trigger)
     if _cannot_fit(view.budget, view.used_tokens):
         view = oversize.preflight(state, view)
-    return _remind(state, view) if automatic and not state.traits.refuses_reminders else view
+    if state.traits.refuses_reminders:
+        return view
+    view = user_edits.tell(state, view)
+    return _remind(state, view) if automatic else view
 
 
 def _trigger(view: View) -> Trigger | None:

@@ -6,11 +6,12 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from engine.archive.compression import printable
-from engine.operations.notes import add_version
+from engine.context.notes import appended, history_of, with_lines
+from engine.operations.notes import add_models_version
 from engine.tools.arguments import BadCallError, page, parsed
 from engine.tools.context import ToolContext
 
-MAX_NOTE_CHARS = 200_000  # characters. Each version is stored whole
+MAX_NOTE_CHARS = 200_000
 
 
 class Arguments(Struct):
@@ -34,11 +35,13 @@ def _write(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> 
     if asked.text is None:
         raise BadCallError(f"op={asked.op} needs text. Nothing was changed.")
     before = notes.get(asked.name, "") if asked.op == "append" else ""
-    text = before + ("\n" if before and not before.endswith("\n") else "") + asked.text
+    text = appended(before, asked.text)
     if len(text) > MAX_NOTE_CHARS:
         raise BadCallError(f"A note holds {MAX_NOTE_CHARS} characters. Write a shorter one, or use another name.")
-    add_version(context.tree, asked.name, text, context.at, by_model=True)
-    return f"Saved {asked.name!r} ({len(text)} characters)."
+    add_models_version(context.tree, asked.name, text, context.at)
+    left_out = with_lines(text, history_of(asked.name, context.tree.index.notes).user_lines()) != text
+    stay = " The lines that the user wrote in it stay, at its end." if left_out else ""
+    return f"Saved {asked.name!r} ({len(text)} characters).{stay}"
 
 
 def _read(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:

@@ -22,7 +22,7 @@ TABLES: dict[str, type[Model]] = {
     "reading": models.Reading,
     "rescue": models.Rescue,
 }
-LOCAL = ("id", "user", "session", "version", "checksum")  # these mean nothing in another archive
+LOCAL = ("id", "user", "session", "version", "checksum", "shared")  # these mean nothing in another archive
 RENAMED = {"body": "text"}
 
 

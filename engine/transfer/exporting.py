@@ -1,13 +1,14 @@
 """A session on its way out: Markdown to read, or JSON Lines that `import` restores whole."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from itertools import chain
 
 from django.db.models import Model, QuerySet
 
 from engine.archive.models import Event, Prompt, Session, Window
+from engine.archive.notes import whole
 from engine.context.events import Kind, Tag
 from engine.transfer import export_format
 from engine.wire.codec import dumps
@@ -19,9 +20,9 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
     """Of a session that is at work meanwhile, it holds what there was when it began."""
     session = Session.objects.get(pk=session.pk)
     seq = session.last_seq
-    attached: list[QuerySet[Model]] = [
+    attached: list[Iterable[Model]] = [
         session.windows.filter(at__lte=seq, cut__lte=seq + 1).order_by("number"),
-        session.notes.filter(at__lte=seq).order_by("id"),
+        (note for note in whole(session.notes.order_by("id")) if note.at <= seq),
         session.readings.filter(seq__lte=seq).order_by("id"),
         session.rescues.order_by("id"),
     ]
@@ -62,7 +63,7 @@ def _paragraphs(session: Session) -> Iterator[str]:
         before = before if event.tag == Tag.ASIDE else event.seq
     for window in reversed(waiting):
         yield from _window(window)
-    for note in session.notes.order_by("id"):
+    for note in whole(session.notes.order_by("id")):
         yield f"## Note: {_inline(note.name)} · after seq {note.at} · {note.created:%Y-%m-%d %H:%M:%S}"
         yield _quoted(note.text)
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec import Struct, field
 
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import LAST_TIME
-from engine.archive import mends, models, projects, records
+from engine.archive import mends, models, notes, projects, records
 from engine.archive.compression import unpack
 from engine.archive.tree import Tree
 from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Cap, Source
@@ -85,6 +86,7 @@ def _with(export: Export | None, row: Model) -> Export:
 def _check_session(session: models.Session) -> None:
     _require(bool(session.name), "name is missing")
     _require(MIN_SCALE <= session.scale <= MAX_SCALE, "scale is out of range")
+    msgspec.convert([session.pins, session.former_pins], list[list[str]])
     Band(session.band)  # these raise on a value that they do not know
     Source(session.window_source or Source.ASSUMED)
     Cap(session.cap_source)
@@ -100,6 +102,7 @@ def _check_attached(export: Export, row: Model) -> None:
         msgspec.convert(row.redactions, dict[str, int])
     elif isinstance(row, models.Note):
         _require_events(export, row.at)
+        msgspec.convert(row.user_lines or [], list[str])
     elif isinstance(row, models.Reading):
         _require(math.isfinite(row.time), "time is invalid")
     elif isinstance(row, models.Rescue):
@@ -131,7 +134,10 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
     new = _missing(export.attached, tree)
     for row in new:
         row.session = session
-        tree.attach(row)
+        if isinstance(row, models.Note):
+            notes.store(tree, row)
+        else:
+            tree.attach(row)
     for prompt in export.prompts:
         prompt.user_id = session.user_id
     if session.last_seq == next(reversed(export.events), 0) and (new or session.last_seq > known or not session.head):
@@ -140,12 +146,13 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
 
 
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
-    tables = (models.Note, models.Reading, models.Rescue, models.Refusal) if tree.session.pk else ()
-    stored = {
-        dumps(export_format.to_line(row))
-        for table in tables
-        for row in table._base_manager.filter(session=tree.session)
-    }
+    session, stored = tree.session, set()
+    if session.pk:
+        tables = (models.Reading, models.Rescue, models.Refusal)
+        present = chain(
+            notes.whole(session.notes.order_by("id")), *(t._base_manager.filter(session=session) for t in tables)
+        )
+        stored = {dumps(export_format.to_line(row)) for row in present}
     return [
         row
         for row in rows

@@ -8,12 +8,15 @@ from engine.archive.models.session import Session
 
 
 class Note(models.Model):
-    """One version of a note. The newest on a request's path is the one that its model reads."""
+    """One version of a note. `context.notes` works out which of them the model reads."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="notes")
     name = models.CharField(max_length=100, default="notes")
-    text = models.TextField(blank=True)
-    at = models.IntegerField()
+    shared = models.IntegerField(default=0)  # how many characters it starts with of the note's row before
+    text = models.TextField(blank=True)  # the rest
+    at = models.IntegerField()  # the event after which it was written
+    place = models.IntegerField(null=True, blank=True)  # the event on whose paths it holds, if that is not `at`
+    user_lines = models.JSONField(null=True, blank=True)  # in a person's version, the lines that are theirs
     by_model = models.BooleanField(default=True)
     created = models.DateTimeField(default=timezone.now)
 
@@ -22,3 +25,14 @@ class Note(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def whole_text(self) -> str:
+        """The text of this version, with the start that earlier rows hold."""
+        if not self.shared:
+            return self.text
+        earlier = Note.objects.filter(session_id=self.session_id, name=self.name, pk__lt=self.pk).order_by("pk")
+        text = ""
+        for shared, added in earlier.values_list("shared", "text"):
+            text = text[:shared] + added
+        return text[: self.shared] + self.text

@@ -36,6 +36,10 @@ class Session(models.Model):
     history_tool = models.CharField(max_length=40, default="ctx_history")  # as its model knows these two
     notes_tool = models.CharField(max_length=40, default="ctx_notes")
 
+    # A person's texts for every window.
+    pins = models.JSONField(default=list, blank=True)
+    former_pins = models.JSONField(default=list, blank=True)  # one for each removal, which the model may need telling
+
     # The meter. The four parts are Turnleaf's own count, which `scale` turns into the provider's.
     used_tokens = models.IntegerField(default=0)
     window_tokens = models.IntegerField(default=0)
@@ -133,6 +137,17 @@ class Session(models.Model):
 
     def set_tool_names(self, history: str, notes: str) -> None:
         self.history_tool, self.notes_tool = history, notes
+
+    def set_pins(self, pins: list[str]) -> None:
+        self.pins, self.former_pins = pins, self.former_pins + [text for text in self.pins if text not in pins]
+
+    def copy_pins(self, other: "Session") -> None:
+        self.pins, self.former_pins = other.pins, other.former_pins
+
+    @property
+    def pin_changes(self) -> int:
+        """How often a pin was added or removed."""
+        return len(self.pins) + 2 * len(self.former_pins)
 
     def set_times(self, started: datetime, ended: datetime) -> None:
         """Date an imported session by its log."""
