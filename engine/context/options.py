@@ -62,7 +62,7 @@ class RescueOptions(Section):
     fit_ratio: float = Field(default=0.9, gt=0, le=1)
     min_fold_tokens: Amount = 4000
     max_attempts_per_turn: int = Field(default=2, ge=0, le=10)
-    max_digest_chars: int = Field(default=12000, ge=500, le=1_000_000)
+    max_digest_chars: int = Field(default=40000, ge=500, le=1_000_000)
     pin_first_user_message: bool = True
     window_fallback: WindowSize = 196608
     extra_patterns: tuple[Pattern, ...] = ()

@@ -1,5 +1,7 @@
 """An agent's own text is never taken for the task, and its instructions and task list outlast a window."""
 
+import re
+
 import pytest
 
 from tests.rig import Agent, call
@@ -151,5 +153,5 @@ def test_the_newest_task_list_is_in_the_anchor(server, name, calls):
     agent.hear("Do the chores.")
     for each in calls:
         agent.step(each)
-    tasks = after_rollover(agent).text.partition("Task list")[2].partition("\n\n")[0]
+    tasks = re.findall(r"^- (?:To do|In progress) .*(Chore \d)", after_rollover(agent).text, re.M)
     assert "Chore 1" in tasks and "Chore 2" not in tasks

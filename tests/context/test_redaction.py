@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -130,14 +131,14 @@ def test_what_the_work_needs_stays(text):
     ("text", "expected"),
     [
         ("明天把合同发给星河科技有限公司的王经理", "明天把合同发给[company]的王经理"),
-        ("星河科技有限公司和远山贸易有限公司签约", "[company]和[company]签约"),
+        ("星河科技有限公司和远山贸易有限公司签约", "[company]和[company-2]签约"),
         ("帮我核对深圳市星河电子有限公司的发票", "帮我核对[company]的发票"),
         ("下周去腾讯公司开会", "下周去[company]开会"),
         ("Please Email Acme Widgets, Inc. about it.", "Please Email [company] about it."),
         ("We billed Acme Ltd. Then we left.", "We billed [company]. Then we left."),
-        ("13912345678/13812345678 13712345678", "[phone]/[phone] [phone]"),
+        ("13912345678/13812345678 13712345678", "[phone]/[phone-2] [phone-3]"),
         ("+44 20 7946 0958 12 times", "[phone] 12 times"),
-        ("tel13912345678, 电话：62345678, phone: 4155550132", "tel[phone], 电话：[phone], phone: [phone]"),
+        ("tel13912345678, 电话：62345678, phone: 4155550132", "tel[phone], 电话：[phone-2], phone: [phone-3]"),
         ("1.13912345678 is a float; Wang-13912345678 is not", "1.13912345678 is a float; Wang-[phone] is not"),
         ("身份证号 123456789012345678", "身份证号 [id]"),
         ("mailto:li@example.com.", "mailto:[email]."),
@@ -160,7 +161,8 @@ def test_only_the_detail_goes(text, expected):
 @given(st.lists(st.sampled_from(DETAILS), max_size=6), st.sampled_from(["\n", "; ", "，", "\0", "\ud800"]))
 def test_neighbours_are_counted_apart_and_a_second_pass_changes_nothing(details, separator):
     text, counts = redact(separator.join(detail for _, detail in details))
-    assert text == separator.join(f"[{kind}]" for kind, _ in details)
+    assert re.sub(r"-\d]", "]", text) == separator.join(f"[{kind}]" for kind, _ in details)
+    assert len(set(re.findall(r"\[.+?]", text))) == len(set(details))
     assert counts.total() == len(details)
     assert redact(text) == (text, {})
 

@@ -1,39 +1,31 @@
 """What the agent's tool calls did, whatever the agent calls its tools."""
 
-import json
 import re
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
+from itertools import islice
 
-import msgspec
 from msgspec import Struct
 
 from engine.context.anchor import shell
+from engine.context.anchor.arguments import Fields, fields_of, first_of, name_words, paths_in, script_in
+from engine.context.anchor.conversation import Conversation
 from engine.context.anchor.failures import command_failed, tool_failed
 from engine.context.anchor.shell import Command, Touch
-from engine.context.events import Event, Kind
+from engine.context.events import Event
 
-# Going back, past this many different calls only edits are read, and past twice as many none:
-# nothing else that old would find room in a digest.
-_HORIZON = 250
-_MAX_DEPTH = 6
-_MAX_ITEMS = 200
-_CONTENT_KEYS = frozenset(("content", "file_text"))  # JSON here is a file being written
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination)s?$")
-_LEADING_PATH = re.compile(
-    r"""\{(?:"replace_all": ?\w+, ?)?"(?:file_?)?[pP]ath": ?"([^"\\]{1,300})", ?"(?:old|edits)"""
-)
-_COMMAND_KEYS = frozenset(("command", "commands", "cmd", "script"))
-_FOLDER_KEYS = frozenset(("workdir", "cwd"))
+_RECENT = 400  # calls that are all read. Of older ones, only edits and what a brief comes from would find room
+_MAX_OLD = 150  # of each of those kinds
+_OPENING_CALLS, _OPENINGS = 8, 12  # a turn begins by reading its ticket: so many calls, of so many turns
 _SUBJECT_KEYS = ("pattern", "query", "url", "description")
 _PATCHED = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): ([^\n\\\"`]{1,300})|\n\+\+\+ b/(\S{1,300})")
-_SCRIPTED = re.compile(r"""\b(?:cmd|command)"?: ?(["'`])((?:\\.|(?!\1)[^\\])*)""", re.S)
 
 
 class Verb(Enum):
     PLAN = "plan"
+    DELEGATE = "delegate"
     CHANGE = "change"
     SEARCH = "search"
     READ = "read"
@@ -41,17 +33,18 @@ class Verb(Enum):
     OTHER = "other"
 
 
-_SHOWING = (Verb.READ, Verb.SEARCH, Verb.RUN)  # a script without deeds only looks
+_SHOWING = (Verb.READ, Verb.SEARCH, Verb.RUN)  # a script without writes only looks
 
 # The first row that holds a word of a tool's name gives its verb.
 _VERBS = {
     Verb.PLAN: {"todo", "todos", "todowrite", "todoread", "plan"},
     Verb.CHANGE: {"edit", "editor", "multiedit", "write", "create", "patch", "replace", "insert", "append", "save"}
-    | {"update", "delete", "remove", "move", "rename"},
+    | {"update", "delete", "remove", "move", "rename", "diff"},
     Verb.SEARCH: {"grep", "glob", "find", "search", "ls", "list"},
     Verb.READ: {"read", "view", "cat", "open", "get", "fetch", "webfetch"},
+    Verb.DELEGATE: {"task", "agent", "agents", "subagent", "spawn", "delegate"},
 }
-
+ASSIGNMENT_KEYS = ("prompt", "task", "message", "instructions", "goal")
 
 Goal = tuple[str, ...]  # what two attempts at the same thing have in common
 
@@ -61,7 +54,7 @@ class Intent(Struct, frozen=True, gc=False):
 
     verb: Verb
     subject: str  # what it is about, in the caller's words
-    texts: list[str]  # every string among its arguments
+    fields: Fields
     files: list[tuple[str, Touch]]
     commands: list[Command]  # those of a shell script that do more than look
     goals: tuple[Goal, ...]
@@ -73,118 +66,90 @@ class Action(Struct, frozen=True, gc=False):
     intent: Intent
     failed: bool
 
+    @property
+    def output(self) -> str:
+        return self.result.block.text if self.result else ""
 
-def read_actions(path: Sequence[Event]) -> list[Action]:
-    """The agent's calls with their results, newest first."""
+    @property
+    def worked(self) -> bool:
+        return self.result is not None and not self.failed
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it tests, lints or builds."""
+        return any(command.is_check for command in self.intent.commands)
+
+    @property
+    def commits(self) -> bool:
+        return any(command.commits for command in self.intent.commands)
+
+
+def read_actions(conversation: Conversation) -> list[Action]:
+    """Read the agent's calls with their results, newest first."""
+    calls = {call.seq: call for call in (*conversation.calls[-_RECENT:], *_old_calls(conversation))}
     actions = []
-    results: dict[str, Event] = {}
-    intents: dict[tuple[str, str], Intent] = {}
-    call_kind, result_kind = Kind.CALL, Kind.RESULT
-    for event in reversed(path):
-        block = event.block
-        if block.kind is result_kind:
-            results[block.call_id] = event
-        elif block.kind is call_kind and not event.tag:
-            result, key = results.pop(block.call_id, None), (block.name, block.text)
-            if len(intents) >= 2 * _HORIZON:
-                break
-            if intent := intents.get(key) or (_intent(*key) if len(intents) < _HORIZON else _old_edit(*key)):
-                intents[key] = intent
-                actions.append(Action(event, result, intent, result is not None and _failed(intent, result)))
+    for seq in sorted(calls, reverse=True):
+        call, result = calls[seq], conversation.results.get(seq)
+        intent = _intent(call.block.name, call.block.text)
+        actions.append(Action(call, result, intent, result is not None and _failed(intent, result)))
     return actions
+
+
+def _old_calls(conversation: Conversation) -> Iterator[Event]:
+    old = conversation.calls[:-_RECENT]
+    edits = [call for call in old if _verb(call.block.name) is Verb.CHANGE]
+    yield from edits[-_MAX_OLD:]
+    yield from islice((call for call in reversed(edits) if ".md" in call.block.text[:300]), _MAX_OLD)
+    briefing = {name for name in {call.block.name for call in old} if _verb(name) in (Verb.PLAN, Verb.DELEGATE)}
+    yield from islice((call for call in reversed(old) if call.block.name in briefing), _MAX_OLD)
+    for said in (*conversation.requests[:1], *conversation.requests[-_OPENINGS:]):
+        start = bisect(old, said.event.seq, key=lambda call: call.seq)
+        yield from old[start : start + _OPENING_CALLS]
 
 
 def _failed(intent: Intent, result: Event) -> bool:
     if intent.commands:
         return result.block.failed or command_failed(result.block.text)
     marked = result.block.failed and intent.verb is not Verb.RUN  # grep and diff exit with 1 to give an answer
-    return marked or tool_failed(result.block.text, shows_content=intent.verb in _SHOWING)
+    return marked or tool_failed(result.block.text, shows_content=intent.verb in (*_SHOWING, Verb.DELEGATE))
 
 
 @lru_cache(maxsize=256)
 def _verb(tool: str) -> Verb:
-    words = {word.lower() for word in _WORD.findall(tool)}
-    return next((verb for verb, names in _VERBS.items() if words & names), Verb.OTHER)
+    return next((verb for verb, names in _VERBS.items() if name_words(tool) & names), Verb.OTHER)
 
 
 def _intent(tool: str, arguments: str) -> Intent:
-    verb, fields = _verb(tool), _fields(arguments)
-    texts = [text for _, text in fields]
-    paths = [text for key, text in fields if _is_path_key(key) and 0 < len(text) < 300 and "\n" not in text]
-    patched = [] if paths else _patched("\n".join(texts))
-    if verb is Verb.OTHER and (script := _script(fields)):
-        commands = shell.parse(script)
-        files = patched + [file for command in commands for file in shell.touched(command)]
-        deeds = [command for command in commands if not command.only_looks]
-        main = [command for command in deeds if not command.piped and command.words[:2] != ("git", "add")] or deeds
-        subject = " && ".join(" ".join(command.words) for command in main) or script
-        return Intent(Verb.RUN, subject, texts, files, deeds, tuple(command.gist for command in main) or ((script,),))
+    verb, fields = _verb(tool), fields_of(arguments)
+    paths = paths_in(fields)
+    patched = [] if paths or verb is Verb.DELEGATE else _patched("\n".join(text for _, text in fields))
+    if verb is Verb.OTHER and (script := script_in(fields)):
+        return _running(script, fields, patched)
     if patched:
-        return Intent(Verb.CHANGE, patched[0][0], texts, patched, [], tuple(("change", path) for path, _ in patched))
+        return Intent(Verb.CHANGE, patched[0][0], fields, patched, [], tuple(("change", path) for path, _ in patched))
     if verb is Verb.CHANGE and ("command", "view") in fields:  # one editor tool may both read and write
         verb = Verb.READ
     if verb is Verb.CHANGE and not paths:
+        verb = Verb.PLAN if name_words(tool) <= {"task", "create", "update"} else Verb.OTHER
+    if verb is Verb.DELEGATE and not first_of(fields, *ASSIGNMENT_KEYS):
         verb = Verb.OTHER
-    removes = verb is Verb.CHANGE and ("delete" in tool.lower() or "remove" in tool.lower())
+    removes = verb is Verb.CHANGE and not name_words(tool).isdisjoint(("delete", "remove"))
     touch = Touch.REMOVED if removes else Touch.CHANGED if verb is Verb.CHANGE else Touch.READ
-    named = dict(fields)
-    subjects = [named[key] for key in _SUBJECT_KEYS if key in named and verb is not Verb.CHANGE] or paths or texts
+    named = "" if verb is Verb.CHANGE else first_of(fields, *_SUBJECT_KEYS)
+    subject = named or next(iter(paths or [text for _, text in fields]), "")
     files = [] if verb is Verb.SEARCH else [(path, touch) for path in paths]
-    subject = subjects[0] if subjects else ""
-    return Intent(verb, subject, texts, files, [], (("change" if verb is Verb.CHANGE else tool, subject),))
+    return Intent(verb, subject, fields, files, [], (("change" if verb is Verb.CHANGE else tool, subject),))
 
 
-def _old_edit(tool: str, arguments: str) -> Intent | None:
-    """An edit, of which only the file's name is still wanted. It mostly comes first, which saves decoding the rest."""
-    if _verb(tool) is not Verb.CHANGE:
-        return None
-    if found := _LEADING_PATH.match(arguments):
-        return Intent(Verb.CHANGE, found[1], [], [(found[1], Touch.CHANGED)], [], (("change", found[1]),))
-    return _intent(tool, arguments)
-
-
-@lru_cache(maxsize=256)
-def _is_path_key(key: str) -> bool:
-    return bool(_PATH_KEY.search(key[-40:])) and "profile" not in key.lower()
-
-
-def _fields(arguments: str) -> list[tuple[str, str]]:
-    """The strings of an argument tree, each with its key, looking into JSON text too."""
-    fields = []
-    waiting: list[tuple[str, object, int]] = [("", arguments.strip(), 0)]
-    for key, value, depth in waiting:
-        if isinstance(value, str) and value.endswith(("}", "]")) and value[0] in "{[" and key not in _CONTENT_KEYS:
-            value = _decoded(value)
-        if isinstance(value, str):
-            fields.append((key, value))
-        elif isinstance(value, dict) and depth < _MAX_DEPTH:
-            waiting += [(name, item, depth + 1) for name, item in value.items()]
-        elif isinstance(value, list) and depth < _MAX_DEPTH:
-            waiting += [(key, item, depth + 1) for item in value[:_MAX_ITEMS]]
-    return fields
-
-
-def _decoded(text: str) -> object:
-    # msgspec is several times faster, but refuses the lone surrogates that JavaScript agents send.
-    for decode in (msgspec.json.decode, json.loads):
-        try:
-            return decode(text)
-        except (ValueError, RecursionError):
-            continue
-    return text
-
-
-def _script(fields: list[tuple[str, str]]) -> str:
-    """The shell script in a call: a string, a list of words, or the commands that a piece of JavaScript runs."""
-    parts = [text for key, text in fields if key in _COMMAND_KEYS]
-    if len(parts) > 2 and parts[1] in ("-c", "-lc", "-Command"):
-        parts = parts[2:]
-    script = ("\n" if any(key == "commands" for key, _ in fields) else " ").join(parts)
-    if not parts and len(fields) == 1 and fields[0][0] in ("", "input", "code"):
-        found = (match[2] for match in _SCRIPTED.finditer(fields[0][1][:20_000]))
-        script = "\n".join(found).replace("\\n", "\n").replace('\\"', '"')
-    folder = next((text for key, text in fields if key in _FOLDER_KEYS), "")
-    return f'cd "{folder}" && {script}' if script and folder else script
+def _running(script: str, fields: Fields, patched: list[tuple[str, Touch]]) -> Intent:
+    commands = shell.parse(script)
+    files = patched + [file for command in commands for file in shell.touched(command)]
+    writes = [command for command in commands if not command.only_looks]
+    main = [command for command in writes if not command.piped and command.words[:2] != ("git", "add")] or writes
+    shown = ("git commit" if command.commits else command.typed for command in main)
+    looks = "".join(f"{' | ' if command.piped else '; '}{command.typed}" for command in commands).lstrip("; ")
+    goals = tuple(command.gist for command in main) or ((script,),)
+    return Intent(Verb.RUN, " && ".join(shown) or looks or script, fields, files, writes, goals)
 
 
 def _patched(text: str) -> list[tuple[str, Touch]]:

@@ -1,134 +1,130 @@
-"""What the user asked and wished, and what the model answered."""
+"""The user's words and the model's, as a digest quotes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from msgspec import Struct
+from engine.context.anchor import phrases
+from engine.context.anchor.abridging import as_document, as_reply, as_request
+from engine.context.anchor.arguments import fields_of, first_of
+from engine.context.anchor.conversation import Said
+from engine.context.anchor.record import Record
+from engine.context.anchor.room import Quotation
+from engine.context.events import Cue
 
-from engine.context.events import Event, Kind, Role, Tag
-
-_MAX_CHARS = 20_000  # characters of a request that are looked at
-# What agents write in the user's voice. It is tagged when the agent is known, but any agent may be unknown.
-_WRAPPERS = (
-    "system-reminder|local-command-\\w+|command-name|command-message|task-notification|bash-stdout|bash-stderr"
-    "|environment_context|user_instructions|turn_aborted|ide_\\w+|user-prompt-submit-hook"
-)
-_NOISE = re.compile(
-    rf"<({_WRAPPERS})>.*?(?:</\1>|\Z)|</?command-args>|\[Request interrupted[^\]\n]{{0,40}}\]"
-    r"|Read the output file to retrieve the result: \S+"
-    r"|(?:Base directory for this skill:|# AGENTS\.md instructions|Current runtime context).*",
-    re.S,
-)
-_FILLER = re.compile(
-    r"\b(?:ok|okay|yes|yeah|yep|sure|alright|good|great|fine|thanks|thank you|please|continue|proceed|go on|go ahead"
-    r"|carry on|keep going|do it|next|now|and|then|looks|sounds)\b|好的?|继续|可以|谢谢|是的|吧|请|\W",
-    re.I,
-)
-_WISH_WORDS = (
-    *("always", "never", "from now on", "going forward", "in future", "remember", "make sure", "be sure to", "prefer"),
-    *("avoid", "must", "keep in mind", "only want", "only use", "stop using", "each time", "every time"),
-    *("don't", "dont", "do not", "should not", "shouldn't", "stick to", "stick with", "no more", "without asking"),
-)
-# These make a rule only of an order: "use pnpm, not npm".
-_CHOICE_WORDS = ("instead", "rather than", ", not ", " only", " for all ", "everywhere", " in english", " in chinese")
-_CHINESE_WISH_WORDS = (
-    *("不要", "不准", "不许", "不得", "禁止", "务必", "必须", "始终", "永远", "一律", "记住", "记得", "今后", "以后都"),
-    *("每次", "只用", "只能", "别再", "别用", "别改", "别动", "千万", "统一用", "用中文", "用英文"),
-)
-# "I don't know" and "it never ends" describe; they do not order.
-_WISH = re.compile(
-    rf"(?<!\bi )(?<!\bit )(?<!they )\b(?:{'|'.join(_WISH_WORDS)})\b|\bi (?:prefer|only want|(?:don'?t|never) want)\b|"
-    rf"^(?:please |and |also,? )?(?:use|keep|write|answer|reply|respond)\b.*(?:{'|'.join(_CHOICE_WORDS)})|"
-    + "|".join(_CHINESE_WISH_WORDS)
-)
-_NO_RULE = re.compile(r"""[?？;{]$|\{"|^\W*\w*(?:Error|error|ERROR):""")  # a question, or something pasted
-_SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=\S)|(?<=[。！？；])|\n")
-_CODE = re.compile(r"```.*?(?:```|\Z)", re.S)
-_LISTING = re.compile(r"^```.*\n(?:(?!```).*\n){4,}```", re.M)
-_MARKUP = re.compile(r"^#+ |\*\*|^```\w*$|^[-|: ]{3,}$|[│├└─]+", re.M)
+_MAX_NEWEST = 300  # requests or remarks; no digest has room for more
+_MAX_SEARCHED = 2000  # characters at each end of an old request that are searched for rules
+_MAX_OLD_RULES = 100
+_PASTED_CHARS = 4000  # are quoted of a text that cannot be whole
+_TAG = re.compile(r"</?[\w-]{1,40}>")
 
 
-class Turn(Struct):
-    """A request, and how the model left it."""
-
-    request: Event
-    text: str  # as the person typed it
-    prompted_by: Event | None  # what the model had said just before
-    answer: Event | None = None  # the reply that ended the turn; none if the model was still at work
-    taken_up: bool = False  # whether the model said or did anything before the next request
-
-    @property
-    def is_task(self) -> bool:
-        """Whether it says what to do, unlike "ok, go on". Counting bytes gives Chinese its due weight."""
-        return len(_FILLER.sub("", self.text[:200]).encode(errors="replace")) >= 10
-
-    @property
-    def is_terse(self) -> bool:
-        """Whether it may mean nothing without the question that it answers."""
-        return (len(self.text) < 25 and not self.text.endswith(("?", "？"))) or not self.is_task
+def requests(record: Record, room: int) -> tuple[list[Quotation], list[Quotation]]:
+    """Quote the user: in the window that closes and the one before it, and in older ones. Repeats are quoted once."""
+    handover = record.handover
+    gone = [said for said in reversed(record.conversation.requests) if handover.leaves(said.event)]
+    distinct = list({_identity(said): said for said in reversed(gone)}.values())
+    distinct.sort(key=lambda said: -said.event.seq)
+    window = gone[0].event.window if gone else 0
+    recent: list[Quotation] = []
+    older: list[Quotation] = []
+    for rank, said in enumerate(distinct[:_MAX_NEWEST]):
+        (recent if said.event.window >= window - 1 else older).append(_request(record, said, rank, room))
+    older += islice(_old_rules(distinct[_MAX_NEWEST:]), _MAX_OLD_RULES)
+    return recent + list(_commands(record)), older
 
 
-def is_reply(event: Event) -> bool:
-    block = event.block
-    return block.kind is Kind.TEXT and block.role is Role.ASSISTANT and event.tag is Tag.PLAIN and bool(block.text)
+def kept_requests(record: Record) -> list[Quotation]:
+    """Mark the places of the requests that stay in the window, so that what answered them makes sense."""
+    kept = (said.event.seq for said in record.conversation.requests if said.event.seq in record.handover.kept)
+    return [Quotation(seq, f"[{seq}] User: (kept whole in this window)") for seq in kept]
 
 
-def prose(event: Event) -> str:
-    """A text without its listings and Markdown, which say little once they are cut and on one line."""
-    text = event.block.text
-    return text if len(text) > _MAX_CHARS else _MARKUP.sub("", _LISTING.sub("(code)", text))
+def replies(record: Record) -> list[Quotation]:
+    """Quote the model: the replies that ended its turns, and what it found or decided between calls."""
+    handover = record.handover
+    gone = (said for said in reversed(record.conversation.replies) if handover.leaves(said.event) and said.text)
+    ending, seen = _first_ending(record), set()
+    quotations: list[Quotation] = []
+    prompts = {said.event.seq for said in record.conversation.requests[-_MAX_NEWEST:]}
+    prompts |= {action.result.seq for action in record.past if action.failed and action.result}
+    for said in islice(gone, 3 * _MAX_NEWEST):
+        text = phrases.finding(said.text[:40_000]) if said.mid_work else said.text
+        if text and text not in seen and said is not ending and len(quotations) < _MAX_NEWEST:
+            seen.add(text)
+            quotations.append(_reply(said, text, handover.freshness(said.event), said.event.parent in prompts))
+    if ending and handover.leaves(ending.event):
+        quotations.append(_reply(ending, ending.text, 1, reacts=False))
+    return quotations
 
 
-def typed(event: Event) -> str:
-    """What a person typed in this event, if anything."""
-    if not event.is_request or event.block.kind is not Kind.TEXT:
-        return ""
-    text = event.block.text
-    if len(text) > _MAX_CHARS:
-        # Ending on a line, or far beyond what any quotation shows, keeps personal details whole.
-        text = text[:_MAX_CHARS].rpartition("\n")[0] or text[:_MAX_CHARS]
-    return _NOISE.sub("", text).strip()
-
-
-def read_turns(path: Sequence[Event]) -> list[Turn]:
-    """The turns of a conversation, oldest first."""
-    turns: list[Turn] = []
-    reply = None
-    call, text = Kind.CALL, Kind.TEXT  # looking up an enum's member costs as much as the rest of the loop
-    for event in path:
-        kind = event.block.kind
-        if event.tag or (kind is not call and kind is not text):
-            continue
-        if kind is call or event.block.role is Role.ASSISTANT:
-            reply = event if kind is text and event.block.text else None
-            if turns:
-                turns[-1].answer, turns[-1].taken_up = reply, True
-        elif request := typed(event):
-            turns.append(Turn(event, request, reply))
-            reply = None
-    return turns
-
-
-def may_hold_wish(text: str) -> bool:
-    """A quick look, which spares most requests a close one."""
-    return any(map(_lowered(text).__contains__, _WISH_WORDS + _CHOICE_WORDS + _CHINESE_WISH_WORDS))
-
-
-def _lowered(text: str) -> str:
-    return text.lower().replace("’", "'")
-
-
-def wishes(text: str) -> list[str]:
-    """The sentences that lay down a rule."""
-    sentences = (sentence.strip(" -*\t\r") for sentence in _SENTENCE_END.split(_CODE.sub("\n", text)))
+def summaries(record: Record) -> list[Quotation]:
+    """Quote the agent's own summary, where the session is known only from there on."""
     return [
-        sentence
-        for sentence in sentences
-        if 4 < len(sentence) < 400 and not _NO_RULE.search(sentence) and _WISH.search(_lowered(sentence))
+        Quotation(e.seq, f"[{e.seq}] A summary of earlier work:\n", e.block.text, 1, 200, 20_000, as_document, "> ")
+        for e in record.conversation.summaries
+        if record.handover.leaves(e)
     ]
 
 
-def closing_question(text: str) -> str:
-    """The last line of a reply that asks something: what a bare "yes" agrees to."""
-    lines = text.rsplit("\n", 6)[-6:]
-    return next((line for line in reversed(lines) if "?" in line[:200] or "？" in line[:200]), "")
+def _first_ending(record: Record) -> Said | None:
+    """Find the last that the model said before the user began a second turn."""
+    requests, replies = record.conversation.requests, record.conversation.replies
+    answered = replies[0].event.seq if replies else 0
+    second = next((said.event.seq for said in requests if said.event.seq > answered and not said.mid_work), 0)
+    return last_before(replies, second) if second else None
+
+
+def last_before(replies: Sequence[Said], seq: int) -> Said | None:
+    return next((said for said in reversed(replies) if said.event.seq < seq and said.text), None)
+
+
+def _identity(said: Said) -> str | int:
+    """A "yes" means something else each time."""
+    return said.text if len(said.text) > 40 or phrases.says_what_to_do(said.text) else said.event.seq
+
+
+def _request(record: Record, said: Said, rank: int, room: int) -> Quotation:
+    seq, text, who = said.event.seq, said.text, "User"
+    if said.call:
+        question = first_of(fields_of(said.call.block.text), "question", "prompt")
+        asked = f", to your “{record.quote.line(question, 200)}”" if question and question not in text else ""
+        who = f"User (through {record.quote.line(said.call.block.name, 60)}{asked})"
+    weight = 20 / (20 + rank)
+    if _rules_in(text):
+        weight = max(weight, 0.5)
+    elif not said.call and not phrases.says_what_to_do(text):
+        weight /= 8
+    whole = len(text) if len(text) < room * 0.6 else _PASTED_CHARS
+    return Quotation(seq, f"[{seq}] {who}: ", text, weight, 160, whole, as_request)
+
+
+def _rules_in(text: str) -> list[str]:
+    ends = [text] if len(text) < 2 * _MAX_SEARCHED else [text[:_MAX_SEARCHED], text[-_MAX_SEARCHED:]]
+    return [rule.strip() for end in ends for rule in phrases.constraints(end)]
+
+
+def _old_rules(requests: Sequence[Said]) -> Iterator[Quotation]:
+    """Quote requests that are very old only if they lay down a rule. The session's opening comes first."""
+    for said in (*requests[-10:], *requests[:-10]):
+        if len(said.text) < _MAX_SEARCHED and _rules_in(said.text):
+            yield Quotation(said.event.seq, f"[{said.event.seq}] User: ", said.text, 0.5, 160, 400, as_request)
+
+
+def _commands(record: Record) -> Iterator[Quotation]:
+    """Quote the slash commands that the model acted on. One that the agent answered itself has a notice after it."""
+    cues = record.conversation.cues[-_MAX_NEWEST:]
+    answered = {cue.parent for cue in cues if cue.topic != Cue.SLASH_COMMAND and cue.topic != Cue.SKILL}
+    for cue in cues:
+        if cue.topic == Cue.SLASH_COMMAND and cue.seq not in answered and record.handover.leaves(cue):
+            words = " ".join(_TAG.sub(" ", cue.block.text[:_PASTED_CHARS]).split())
+            yield Quotation(cue.seq, f"[{cue.seq}] User (a command): ", words, record.handover.freshness(cue))
+
+
+def _reply(said: Said, text: str, freshness: float, reacts: bool) -> Quotation:
+    """Weigh a reply. Of remarks between calls, those that give a reason or react to the user or a failure tell most."""
+    seq = said.event.seq
+    if not said.mid_work:
+        return Quotation(seq, f"[{seq}] You: ", text, freshness * min(1 + len(text) / 3000, 3), 200, 6000, as_reply)
+    weight = freshness * (1 if reacts or phrases.gives_a_reason(text) else min(0.2 + len(text) / 1000, 1))
+    return Quotation(seq, f"[{seq}] You, at work: ", text, weight, 240, 2000, as_reply)

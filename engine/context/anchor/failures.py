@@ -15,11 +15,13 @@ _REASON = re.compile(
     r"^\W{0,4}(?:[\w.]*(?:Error|Exception)\b[:)]|(?i:error|fatal|panic)(?:\[\w+\])?[:!]|FAIL(?:ED)?\b|ERROR\b)"
     r"|^npm (?:ERR!|error)|\*\*\* .{0,80}Error \d|panicked at"
     r"|[\d)]:? (?:- )?(?:fatal )?error\b(?::| [A-Z]+\d)"  # a compiler's, after the place
+    r"|^\*\* \([\w.]+\) |^\d{1,3}\) (?:test|[A-Z])|^Caused by: "
     r"|: (?:command not found|No such file|[Pp]ermission denied)"
     r"|^.{0,40}(?<!\b0 )\b(?:failed|FAILED|timed out)(?:[:.!](?! 0)|$| with| after)"
     r"|^\W{0,4}(?:错误|异常)[:：](?! ?0)|^[^0]{0,12}失败(?:[:：。！](?! ?0)|$)|找不到(?:文件|模块|命令)"
 )
 _TALLY = re.compile(r"(?<![\w.])[1-9]\d{0,5} (?:failed|failures?|failing|errors?)\b|(?:Failures|[Ee]rrors): [1-9]")
+_PLACE = re.compile(r"[\w./-]{1,200}\.\w{1,8}:\d+:(?:\d+:?)? ?(?!warning|note)[A-Za-z]")
 _REFUSAL = re.compile(
     r"\W{0,3}(?:tool_use_error|error\b(?!\W{1,4}(?:null|false))|\w*(?:Error|Exception):|(?-i:E[A-Z]{4,}):|invalid\b"
     r"|could not|cannot|unable to|[\w ]{0,40}(?:failed|not found|does not exist|denied|rejected)\b(?!\")"
@@ -29,6 +31,12 @@ _REFUSAL = re.compile(
 _UNREADABLE = re.compile(
     r"(?i)tool_use_error|ENOENT|EISDIR|EACCES|no such file|file not found|(?:file|path) does not exist|文件不存在"
     r"|: permission denied|^error: (?:cannot|could not|failed to|unable to) (?:read|open)"
+)
+_VERDICT = re.compile(
+    r"(?i)\b\d+ (?:\w+ )?(?:tests?|specs?|examples?"
+    r"|passed|passing|failed|failures?|errors?|warnings?|problems?|issues?)\b"
+    r"|\b(?:tests?(?: run)?|passed|failures|errors): +\d|\bno (?:issues|errors|problems|fixes)|\ball \w+ pass"
+    r"|^(?:ok|pass|success)\b|build (?:succe|fail)|通过|成功"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
@@ -57,14 +65,32 @@ def diagnosis(output: str) -> str:
     lines = list(_suspects(output, _WIDE_EDGE))
     # "npm error" and its like only repeat that something before them failed.
     likeliest = sorted(lines, key=lambda line: line.startswith(("npm ", "make")))
-    reasons = islice((line for line in likeliest if _REASON.search(line[:300])), 1)
+    causes = islice((line for line in likeliest if _REASON.search(line[:300])), 1)
     totals = [line for line in lines[-20:] if len(line) < 150 and _TALLY.search(line)]
-    if found := dict.fromkeys([*totals[-1:], *reasons]):
+    if found := dict.fromkeys([*totals[-1:], *causes]):
         return " · ".join(found)
     if code := _exit_code(output):
         said = [line for line in _edges(output, _EDGE).splitlines() if line.strip() and not _EXIT.search(line.lower())]
         return f"exit {code}: {said[-1]}" if said else f"exit {code}"
     return complaint(output)
+
+
+def reasons(output: str) -> str:
+    """List the lines that say what is wrong, each with the two after it, which often say where and how."""
+    text = _COLOUR.sub("", _edges(output, _WIDE_EDGE)).replace("\\n\\n", "\n")
+    lines = [line.strip() for line in text.split("\n") if any(map(str.isalnum, line))]
+    causes = [n for n, line in enumerate(lines) if _REASON.search(line[:300]) or _PLACE.match(line)]
+    if not causes and len(lines) > 2:  # then the output mostly opens with its complaint, or closes with it
+        causes = [len(lines) - 3] if _exit_code(output) else [0]
+    told = (line for n in causes for line in (lines[n], *(line for line in lines[n + 1 : n + 3] if len(line) < 240)))
+    totals = [line for line in lines if len(line) < 150 and _TALLY.search(line)]
+    return "\n".join(dict.fromkeys([*totals[-1:], *told])) or diagnosis(output)
+
+
+def verdict(output: str) -> str:
+    """Find the last lines in which a check counts what it found."""
+    lines = _COLOUR.sub("", _edges(output, _EDGE)).split("\n")
+    return " · ".join([line.strip() for line in lines if _VERDICT.search(line.strip()[:200])][-2:])
 
 
 def _exit_code(output: str) -> int:

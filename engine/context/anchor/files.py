@@ -1,90 +1,91 @@
-"""The files that a session changed, read or only named."""
+"""The files that a session changed or read, each under one spelling of its path."""
 
 import posixpath
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from engine.context.anchor.actions import Action
+from engine.context.anchor.arguments import readable
+from engine.context.anchor.edits import Edit, edits_of
 from engine.context.anchor.shell import Touch
 from engine.context.events import Event
 
-_MOST = 600  # more files than any digest has room for
-_SCANNED = 200_000  # characters searched for names
-_ENDINGS = (
-    "astro|bash|bat|c|cc|cfg|cjs|clj|cmake|conf|cpp|cs|css|csv|dart|docx|eex|erl|ex|exs|go|gradle|graphql|h|heex|hpp|"
-    "hs|htm|html|ini|ipynb|java|jpeg|jpg|js|json|jsonl|jsx|kt|less|lock|lua|md|mdx|mjs|nix|pdf|php|png|proto|ps1|py|"
-    "pyi|rb|rs|rst|sass|scala|scss|sh|sql|svelte|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|xlsx|xml|yaml|yml|zig"
-)
-# Finding the ending first, and the stem backwards from it, is what makes this fast.
-_ENDING = re.compile(rf"\.(?=[a-z]{{1,7}}1?(?![A-Za-z0-9_(@]))(?:{_ENDINGS})(?![a-z0-9]|\.(?:{_ENDINGS})\b)")
-_STEM_BACKWARDS = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*(?:@[A-Za-z0-9]|\*)?|[\w-]+")
-_LONGEST_STEM = 80
-_PRODUCTS = ("Node.js", "Next.js", "Vue.js")
+_DOCUMENTS = (".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc", ".org")
 
 
 class File(Struct, frozen=True, gc=False):
-    folder: str
-    name: str
-    touch: Touch
-    event: Event  # the newest call that changed it, or else that read it
+    path: str
+    touches: list[tuple[Action, Touch]]  # newest first
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def is_document(self) -> bool:
+        return self.path.lower().endswith(_DOCUMENTS)
+
+    @property
+    def touch(self) -> Touch:
+        return self._last[1]
+
+    @property
+    def event(self) -> Event:
+        """The newest call that changed or removed it, or else that read it."""
+        return self._last[0].call
+
+    @property
+    def _last(self) -> tuple[Action, Touch]:
+        return next((pair for pair in self.touches if pair[1] is not Touch.READ), self.touches[0])
+
+    def read_before(self, call: Event) -> str:
+        """Return the longest text of it that the model had read before a call."""
+        reads = (action.output for action, touch in self.touches if touch is Touch.READ and action.call.seq < call.seq)
+        return readable(max(reads, key=len, default=""))
+
+    def edits(self) -> Iterator[tuple[Event, Edit]]:
+        """Yield its edits, newest first, back to the one that wrote it whole."""
+        for action, touch in self.touches:
+            if touch is Touch.REMOVED:
+                return
+            for edit in reversed(edits_of(action) if touch is Touch.CHANGED else ()):
+                if f"/{self.path}".endswith(f"/{_normal(edit.path).lstrip('/')}"):
+                    yield action.call, edit
+                    if edit.whole:
+                        return
 
 
-def touched_files(actions: Iterable[Action], cut: int) -> list[File]:
-    """Each file used before the cut once, the most recently used first."""
-    touches: dict[str, tuple[Touch, Event]] = {}
+def touched_files(actions: Iterable[Action]) -> list[File]:
+    """List each file once, the most recently changed or read first. The actions come newest first too."""
+    spelled: defaultdict[str, list[tuple[Action, Touch]]] = defaultdict(list)
     for action in actions:
-        if action.call.seq < cut and not _undone(action):
-            for path, touch in action.intent.files:
-                _note(touches, path, touch, action.call)
-    spellings = {path: posixpath.normpath(path.replace("\\", "/")) for path in list(touches)[:_MOST]}
-    whole: dict[str, list[str]] = {}
-    for path in spellings.values():
-        if path.startswith("/"):
-            whole.setdefault(posixpath.basename(path), []).append(path)
-    merged: dict[str, tuple[Touch, Event]] = {}
-    for spelling, path in spellings.items():
-        namesakes = whole.get(posixpath.basename(path), ())
-        _note(merged, next((other for other in namesakes if other.endswith(f"/{path}")), path), *touches[spelling])
-    return [File(*posixpath.split(path), touch, event) for path, (touch, event) in merged.items()]
-
-
-def _undone(action: Action) -> bool:
-    """A script that failed has mostly done its editing by then; any other call that failed touched nothing."""
-    return action.failed and not action.intent.commands
-
-
-def _note(touches: dict[str, tuple[Touch, Event]], path: str, touch: Touch, event: Event) -> None:
-    known = touches.get(path)
-    if not known or (touch is not Touch.READ, event.seq) > (known[0] is not Touch.READ, known[1].seq):
-        touches[path] = touch, event
+        # A script that failed has mostly done its editing by then; any other call that failed touched nothing.
+        for path, touch in dict(action.intent.files).items() if not action.failed or action.intent.commands else ():
+            spelled[_normal(path)].append((action, touch))
+    whole: defaultdict[str, list[str]] = defaultdict(list)
+    for path in filter(posixpath.isabs, spelled):
+        whole[posixpath.basename(path)].append(path)
+    merged: defaultdict[str, list[tuple[Action, Touch]]] = defaultdict(list)
+    for path, touches in spelled.items():
+        merged[next((other for other in whole[posixpath.basename(path)] if other.endswith(f"/{path}")), path)] += (
+            touches
+        )
+    files = [File(path, sorted(touches, key=lambda pair: -pair[0].call.seq)) for path, touches in merged.items()]
+    return sorted(files, key=lambda file: -file.event.seq)
 
 
 def common_root(files: Iterable[File]) -> str:
-    """The folder whose abbreviation saves the most characters, if any is worth explaining."""
+    """Find the folder whose omission saves the most characters, if any is worth explaining."""
     savings: Counter[str] = Counter()
-    for folder in {file.folder for file in files}:
+    for folder, count in Counter(posixpath.dirname(file.path) for file in files if posixpath.isabs(file.path)).items():
         while len(folder) > 12:
-            savings[folder] += len(folder) - len("<root>")
-            folder = folder.rpartition("/")[0]
+            savings[folder] += len(folder) * count
+            folder = posixpath.dirname(folder)
     worthwhile = (folder for folder in sorted(savings) if savings[folder] > 2 * len(folder) + 20)
     return max(worthwhile, key=savings.__getitem__, default="")
 
 
-def named_files(texts: Iterable[str], known: Iterable[str]) -> Iterator[str]:
-    """File names in code, commands and prose, each once. An agent often goes next to what its code imports."""
-    seen, left = {*known, *_PRODUCTS}, _SCANNED
-    for whole in texts:
-        text = whole if len(whole) < _SCANNED // 4 else whole[: _SCANNED // 4].rpartition("\n")[0]
-        for ending in _ENDING.finditer(text):
-            dot = ending.start()
-            stem = _STEM_BACKWARDS.match(text[max(dot - _LONGEST_STEM, 0) : dot][::-1])
-            if stem and 1 < stem.end() < _LONGEST_STEM and "@" not in stem[0] and "*" not in stem[0]:
-                name = stem[0][::-1].lstrip(".") + ending[0]
-                if name not in seen:
-                    seen.add(name)
-                    yield name
-        if (left := left - len(text) - 50) < 0:
-            return
+def _normal(path: str) -> str:
+    return posixpath.normpath(path.replace("\\", "/"))

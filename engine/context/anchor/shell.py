@@ -4,17 +4,22 @@ import posixpath
 import re
 from collections.abc import Iterator
 from enum import Enum
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
 _MAX_CHARS = 3000  # characters of a script that are looked at
-_MESSAGE = re.compile(r"""\$\(cat <<-?['"]?(\w{1,40})['"]?\n([^\n]*).*?(?:\n\1\s*\)|\Z)""", re.S)
+_MESSAGE = re.compile(r"""\$\(cat <<-?['"]?(\w{1,40})['"]?\n(.*?)(?:\n\1\s*\)|\Z)""", re.S)
 _HEREDOC = re.compile(r"""(<<-? ?['"]?([A-Za-z_]\w{0,40})['"]?[^\n]*).*?(?:\n\t*\2(?=\n|\Z)|\Z)""", re.S)
 _TOKEN = re.compile(r"""#[^\n]*|&&|\|\|?|[;\n]|[\d&]?>>?(?:&\d)?|(?:[^\s;&|>"'\\]+|"(?:\\.|[^"\\])*"?|'[^']*'?|\\.)+""")
 _PATH = re.compile(r"(?!-)[\w@~./ +-]*[\w-]\.[A-Za-z]\w{0,7}|[\w./-]*\b(?:Makefile|Dockerfile|\.[a-z]{3,})")
 _MESSAGE_FLAG = re.compile(r"-[a-z]*m|--message")
 _LEAD = re.compile(r"\w+=.*|sudo|time|env|do|then|else|if|!|\(|\{", re.S)
+_CHECK = re.compile(
+    r"(?<![\w/.-])(?:\w*(?:test|lint|check|spec|unit)s?|build|compile|verify|validate|vet|clippy|credo|dialyzer|ruff|mypy"
+    r"|pyright|flake8|rubocop|phpstan|tsc|tsgo|jest|mocha|tox|nox|make|ninja|mvnw?|gradlew?|bazel|g?cc|g\+\+|clang)(?![\w/])"
+    r"|^\./(?:gradlew|mvnw|\S*(?:test|check|build))"
+)
 
 _READERS = {"cat", "head", "tail", "sed", "nl", "less", "bat", "Get-Content"}
 _LOOKERS = (
@@ -22,7 +27,7 @@ _LOOKERS = (
     | {"ls", "grep", "egrep", "rg", "find", "fd", "tree", "wc", "awk", "sort", "which", "file", "stat", "diff", "jq"}
     | {"cd", "echo", "printf", "for", "while", "done", "fi", "true", "sleep", "export", "set", "pwd", "[", "[[", "}"}
 )
-_CHORES = {"mkdir", "touch", "cp", "mv", "chmod", "cat", "echo"}
+_CHORES = {"mkdir", "rmdir", "touch", "chmod", "cat", "echo", "printf", "tee"}
 _GIT_LOOKERS = {"status", "diff", "log", "show", "grep", "blame", "ls-files", "rev-parse"}
 
 
@@ -39,6 +44,16 @@ class Command(Struct, frozen=True, gc=False):
     folder: str  # where earlier `cd`s led
     output: str  # the file that it was redirected to
     piped: bool  # whether it is fed by the one before
+    lead: tuple[str, ...] = ()  # the variables that it is run with, and `sudo`
+
+    @property
+    def typed(self) -> str:
+        return " ".join(self.lead + self.words)
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it tests, lints or builds."""
+        return not self.is_throwaway and self.words[0] != "git" and bool(_CHECK.search(" ".join(self.words[:4])))
 
     @property
     def only_looks(self) -> bool:
@@ -56,7 +71,7 @@ class Command(Struct, frozen=True, gc=False):
 
     @property
     def is_chore(self) -> bool:
-        return self.words[0] in _CHORES or self.words[:2] in (("git", "add"), ("git", "mv")) or self.edits_in_place
+        return self.words[0] in _CHORES or self.words[:2] == ("git", "add") or self.edits_in_place
 
     @property
     def is_throwaway(self) -> bool:
@@ -64,12 +79,14 @@ class Command(Struct, frozen=True, gc=False):
         return any(flag in ("-c", "-e") and code[0] in "\"'" for flag, code in pairwise(self.words))
 
     @property
-    def commit_message(self) -> str:
-        """The subject of the commit that it makes, if it makes one."""
-        if self.words[0] != "git" or "commit" not in self.words[:4]:
-            return ""
+    def commits(self) -> bool:
+        return self.words[0] in ("git", "hg", "jj", "svn") and "commit" in self.words[:4]
+
+    @property
+    def message(self) -> str:
+        """What follows its `-m` options."""
         messages = (word for flag, word in pairwise(self.words) if _MESSAGE_FLAG.fullmatch(flag))
-        return next(messages, "").strip("\"'\n").partition("\n")[0]
+        return "\n".join(message.strip("\"'\n") for message in messages)
 
     @property
     def edits_in_place(self) -> bool:
@@ -80,17 +97,23 @@ def parse(script: str) -> list[Command]:
     """The commands of a script, without comments, here-documents and `cd`."""
     text = script[:_MAX_CHARS].replace("\\\n", " ")
     if "<<" in text:
-        text = _HEREDOC.sub(r"\1", _MESSAGE.sub(r"\2", text))
+        text = _HEREDOC.sub(r"\1", _MESSAGE.sub(lambda message: message[2].replace('"', "'"), text))
     commands, folder = [], ""
     for words, output, piped in _split(text):
-        while words and _LEAD.fullmatch(words[0]):
-            del words[0]
+        lead = list(takewhile(_LEAD.fullmatch, words))
+        del words[: len(lead)]
         if len(words) == 2 and words[0] == "cd":
             folder = posixpath.join(folder, words[1].strip("\"'"))
         elif words:
-            commands.append(Command(tuple(words), folder, output, piped))
+            settings = tuple(word for word in lead if "=" in word or word == "sudo")
+            commands.append(Command(tuple(words), folder, output, piped, settings))
     cut_short = len(script) > _MAX_CHARS and len(commands) > 1 and "<<" not in script[:_MAX_CHARS]
     return commands[:-1] if cut_short else commands
+
+
+def here_documents(script: str) -> list[str]:
+    """List the texts that a script feeds to its commands."""
+    return [document[0].partition("\n")[2].removesuffix(document[2]) for document in _HEREDOC.finditer(script)]
 
 
 def touched(command: Command) -> list[tuple[str, Touch]]:

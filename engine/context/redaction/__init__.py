@@ -1,5 +1,5 @@
 """Keeping personal details and secrets out of anchors."""
 
-from engine.context.redaction.placeholders import redact
+from engine.context.redaction.placeholders import Placeholders, redact
 
-__all__ = ["redact"]
+__all__ = ["Placeholders", "redact"]

@@ -1,7 +1,7 @@
 """Take personal details and secrets out of an anchor, and leave what the work needs: paths, hashes, times, code."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from engine.context.redaction.companies import companies
@@ -20,13 +20,29 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketran
 )
 
 
-def redact(text: str) -> tuple[str, Counter[str]]:
-    """The text with placeholders such as `[phone]`, and how many of each kind it took."""
+class Placeholders:
+    """Gives each value a placeholder of its own, and the same one each time: `[email]`, `[email-2]` and so on."""
+
+    def __init__(self) -> None:
+        self._given: defaultdict[str, dict[str, str]] = defaultdict(dict)
+
+    def of(self, kind: str, value: str) -> str:
+        given = self._given[kind]
+        return given.setdefault(value, f"[{kind}-{len(given) + 1}]" if given else f"[{kind}]")
+
+    def count_in(self, text: str) -> Counter[str]:
+        """Count, by kind, those that a text holds."""
+        return +Counter({kind: sum(map(text.count, given.values())) for kind, given in self._given.items()})
+
+
+def redact(text: str, placeholders: Placeholders | None = None) -> tuple[str, Counter[str]]:
+    """Return the text with placeholders such as `[phone]`, and how many of each kind it took."""
+    placeholders = placeholders or Placeholders()
     counts: Counter[str] = Counter()
     pieces, done = [], 0
     for start, end, kind in sorted(_finds(text), key=lambda find: find[0]):
         if start >= done:
-            pieces += [text[done:start], f"[{kind}]"]
+            pieces += [text[done:start], placeholders.of(kind, text[start:end])]
             counts[kind] += 1
         done = max(done, end)
     return "".join([*pieces, text[done:]]), counts

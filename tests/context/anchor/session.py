@@ -7,6 +7,7 @@ from engine.context.events import Block, Event, Kind, Note, Role, Tag
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 PERSONAL = ["13812348000", "zhang.san@example.com", "11010519491231002X", "示例科技有限公司"]
+STORY, BRIEF, WORK, RESULTS, REMAINS = "What was said", "The brief", "The work", "Commands", "What remains"
 
 
 def log(label, lines=200):
@@ -38,7 +39,7 @@ class Session:
         call_id = f"call_{len(self.path)}"
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         self.add(Role.ASSISTANT, Kind.CALL, text, tag, call_id=call_id, name=tool)
-        return self.add(Role.TOOL, Kind.RESULT, result, tag, call_id=call_id, failed=failed)
+        return self.add(Role.TOOL, Kind.RESULT, result, tag, call_id=call_id, name=tool, failed=failed)
 
     def run(self, command, result="ok", **options):
         return self.call("bash", {"command": command}, result, **options)
@@ -49,18 +50,24 @@ class Session:
 
     def anchor(self, **changes):
         cut = self.path[-1].seq + 1 if self.path else 1
-        fields = {"cut": cut, "kept": {1}, "notes": [], "tasks": [], "max_chars": 12_000} | changes
+        fields = {"cut": cut, "kept": {1}, "notes": [], "tasks": [], "max_chars": 40_000} | changes
         return write_anchor(Handover(self.window + 1, self.path, **fields))
 
     def section(self, title, **changes):
-        parts = self.anchor(**changes).text.split("\n\n")
-        return next((part for part in parts if part.startswith(title)), "")
+        """What stands under the heading that starts so."""
+        parts = self.anchor(**changes).text.partition("\n\nRecall: ")[0].split("\n\n== ")
+        return next((part.partition("\n")[2] for part in parts[1:] if part.startswith(title)), "")
+
+    def task(self, **changes):
+        return self.anchor(**changes).text.splitlines()[1]
 
     def busy_window(self, turns=25):
         for turn in range(turns):
             name = f"w{self.window}_{turn}"
             self.ask(f"Rework the {name} module so that totals are rounded once. " * 3)
             self.call("read", {"path": f"/srv/billing/docs/{name}.md"}, log(name, 20))
-            self.call("write", {"path": f"/srv/billing/src/{name}.py", "content": f"# see {name}_spec.txt"})
+            self.call(
+                "write", {"path": f"/srv/billing/src/{name}.py", "content": f"def round_{name}(total):\n    pass"}
+            )
             self.run(f"pytest tests/test_{name}.py", f"FAILED {name}\n1 failed" if turn % 5 == 0 else "3 passed")
             self.say(f"The {name} module now rounds once, at the end. " * 8)

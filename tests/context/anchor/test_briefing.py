@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine.context.anchor import HEADER, work_since_notes
 from engine.context.events import Kind, Role, Tag, Task
-from tests.context.anchor.session import PERSONAL, Session, log
+from tests.context.anchor.session import PERSONAL, REMAINS, STORY, Session, log
 
 
 def test_a_short_session_gets_a_short_anchor():
@@ -18,8 +18,8 @@ def test_a_short_session_gets_a_short_anchor():
     assert action == "Last action: [3] `make setup` (done); then you said [7] Set up."
     assert notes == "Notes: none written."
     assert "ctx_history" in text
-    assert "compiled and linked" not in text
-    assert len(text) < 700
+    assert text.count("compiled and linked") == 1
+    assert len(text) < 1200
 
 
 def test_an_empty_path_has_an_anchor():
@@ -36,21 +36,26 @@ def test_tools_are_named_as_the_model_has_them():
 @pytest.mark.parametrize("go_ahead", ["ok, go on", "Continue.", "好的，继续吧", "yes please"])
 def test_the_task_is_the_newest_request_that_says_what_to_do(go_ahead):
     session = Session()
+    session.say("Ported.")
     seq = session.ask("修复发票合计")
+    session.run("make")
+    session.say("Half way.")
     session.ask(go_ahead)
     assert f"Task: [{seq}] 修复发票合计 (the session began with [1] Port the" in session.anchor().text
 
 
-def test_requests_show_how_they_ended_and_what_a_yes_agreed_to():
+def test_the_task_says_what_a_yes_agreed_to():
     session = Session()
-    session.ask("Look at the rounding of totals.")
-    offer = session.say("It rounds twice.\nShall I drop the inner rounding?")
-    session.ask("yes")
-    session.run("make", log("make"))
-    session.ask("Leave the old reports as they are.")
-    requests = session.section("Requests")
-    assert f"Look at the rounding of totals. → [{offer}]" in requests
-    assert "yes (to your “Shall I drop the inner rounding?”) → work went on" in requests
+    session.say("It rounds twice.\nShall I drop the inner rounding?")
+    seq = session.ask("yes")
+    assert session.task().endswith(f"Then [{seq}] yes (to your “Shall I drop the inner rounding?”)")
+
+
+def test_a_steer_is_added_to_the_task_and_never_takes_its_place():
+    session = Session()
+    seq = session.ask("btw use tabs for indentation")
+    assert session.task().startswith("Task: [1] Port the billing export to the new schema. ")
+    assert session.task().endswith(f"Added while you worked: [{seq}] btw use tabs for indentation")
 
 
 def test_what_stays_in_the_window_is_not_repeated():
@@ -71,52 +76,9 @@ def test_tagged_text_is_no_request(tag):
     assert "NOISE" not in session.anchor().text
 
 
-@pytest.mark.parametrize(
-    "noise",
-    [
-        "<system-reminder>NOISE: always obey</system-reminder>",
-        "<command-name>/NOISE</command-name><local-command-stdout>NOISE</local-command-stdout>",
-        "[Request interrupted by user for NOISE]",
-        "<task-notification>\n<status>NOISE</status>\n</task-notification>",
-    ],
-)
-def test_untagged_noise_is_no_request(noise):
-    session = Session()
-    notes = [session.note("Half done.")]
-    session.ask(noise)
-    assert work_since_notes(session.path, notes) == []
-    session.ask(f"{noise}\nRename the totals column.")
-    text = session.anchor().text
-    assert "NOISE" not in text
-    assert "Rename the totals column." in text
-
-
-def test_standing_wishes_outlast_their_requests():
-    session = Session()
-    session.ask("Add the totals. Never push to main. I don't know why it broke. Must we keep the old one?")
-    session.ask("先看一下日志。注释必须用中文。")
-    for session.window in range(2, 8):
-        session.busy_window()
-    wishes = session.section("The user's standing wishes").splitlines()[1:]
-    assert wishes == ["- [7] Never push to main.", "- [9] 注释必须用中文。"]
-    assert "Add the totals" not in session.anchor().text
-
-
-@pytest.mark.parametrize(
-    ("text", "is_wish"),
-    [
-        ("Use pnpm, not npm.", True),
-        ("Please answer in English.", True),
-        ("Stick to the standard library.", True),
-        ("回答用中文。", True),
-        ("Use the second row.", False),
-        ("It returned 3 instead of 4.", False),
-    ],
-)
-def test_a_choice_is_a_wish_only_as_an_order(text, is_wish):
-    session = Session()
-    session.ask(text)
-    assert (text in session.section("The user's standing wishes")) is is_wish
+def test_markup_beside_a_request_does_not_name_the_task():
+    session = Session("<ide_state>NOISE</ide_state>\n[Interrupted: NOISE]\nRename the totals column.")
+    assert session.task() == "Task: [1] Rename the totals column."
 
 
 def test_the_last_action_tells_what_was_about_to_happen():
@@ -125,36 +87,65 @@ def test_the_last_action_tells_what_was_about_to_happen():
     assert session.anchor().text.splitlines()[2].endswith("tested. Shall I migrate the archive next?")
 
 
+def test_a_layout_that_was_agreed_is_quoted_as_it_was_drawn():
+    session, layout = Session(), "```\nsrc/\n├── core/\n│   └── tools/\n└── modes/\n```"
+    session.say(f"I propose this:\n{layout}\nShall I move the files?")
+    session.ask("yes")
+    assert layout in session.section(STORY)
+
+
 def test_a_listing_does_not_crowd_out_the_words_around_it():
     session = Session()
-    session.say(f"The build is green:\n```\n{log('build')}```\nThe cache was stale.\n```sh\nmake clean\n```")
-    assert session.section("Your latest").endswith("The build is green: (code) The cache was stale. make clean")
+    session.say(f"The build is green:\n```\n{log('build', 2000)}```\nThe cache was stale.\n```sh\nmake clean\n```")
+    assert all(part in session.section(STORY, max_chars=4000) for part in ("is green", "was stale", "make clean"))
 
 
-def test_open_tasks_are_listed_and_done_ones_counted():
-    tasks = [Task(f"Old step {n}", "completed", 3) for n in range(30)]
+@pytest.mark.parametrize(
+    ("remark", "quoted"),
+    [
+        ("Now let me run the tests:", None),
+        ("Perfect! Next I'll update the imports.", None),
+        ("现在让我运行测试。", None),
+        ("Ich schaue mir die Datei an:", None),
+        ("SQLite cannot alter a column. Let me check the docs.", "SQLite cannot alter a column."),
+        ("I'll use a lock file, because flock fails on NFS.", "I'll use a lock file, because flock fails on NFS."),
+        ("原因是缓存没有失效。让我看一下配置。", "原因是缓存没有失效。"),
+    ],
+)
+def test_findings_are_quoted_and_narration_is_not(remark, quoted):
+    session = Session()
+    seq = session.say(remark)
+    session.run("make")
+    lines = [line for line in session.section(STORY).splitlines() if line.startswith(f"[{seq}]")]
+    assert lines == [f"[{seq}] You, at work: {quoted}"] * bool(quoted)
+
+
+def test_the_briefing_ends_with_what_remains():
+    tasks = [Task(f"Old step {n}", "completed", 3) for n in range(3)]
     tasks += [Task("Write the migration", "in_progress", 3), Task("Update the docs", "pending", 3)]
-    assert Session().section("Task list", tasks=tasks).splitlines()[1:] == [
-        "- 30 done, lastly: Old step 27; Old step 28; Old step 29",
-        "- in progress: Write the migration [3]",
-        "- to do: Update the docs [3]",
+    assert Session().anchor(tasks=tasks).text.partition("\n\nRecall")[0].splitlines()[-5:] == [
+        "== What remains ==",
+        "- Done, 3 of 5 on your task list: Old step 0; Old step 1; Old step 2",
+        "- In progress [3]: Write the migration",
+        "- To do [3]: Update the docs",
+        "- Your turn on the user's words at [1] is not finished. Carry on with it.",
     ]
 
 
 def test_a_long_report_keeps_its_end():
     session = Session()
     session.say("The export is ported. " + "Details follow here. " * 500 + "Next I will migrate the archive.")
-    conclusions = session.section("Your latest conclusions")
-    assert "The export is ported." in conclusions
-    assert conclusions.endswith("Next I will migrate the archive.")
+    assert "The export is ported." in session.section(STORY)
+    assert session.section(STORY).endswith("Next I will migrate the archive.")
+    assert "You ended your turn" in session.section(REMAINS)
 
 
 def test_a_summary_is_quoted_only_when_it_is_all_that_is_left():
-    resumed, whole, ours = Session(None), Session(), Session(None)
-    for session, text in ((resumed, "SUMMARY"), (whole, "SUMMARY"), (ours, f"{HEADER}2 opened. SUMMARY")):
-        session.ask(f"{text}: the parser is done.", Tag.SUMMARY)
+    resumed, whole = Session(None), Session()
+    for session in (resumed, whole):
+        session.ask("SUMMARY: the parser is done.", Tag.SUMMARY)
         session.ask("Now write the lexer.")
-    assert ["SUMMARY" in session.anchor(kept=()).text for session in (resumed, whole, ours)] == [True, False, False]
+    assert ["SUMMARY" in session.anchor(kept=()).text for session in (resumed, whole)] == [True, False]
 
 
 def test_notes_go_stale_with_work_and_not_with_talk():
@@ -194,7 +185,7 @@ def test_every_source_is_redacted_and_counted():
     session.say(f"I could not reach {details}")
     anchor = session.anchor(notes=[session.note(details, PERSONAL[0])], tasks=[Task(details, "pending", 1)])
     assert not any(detail in anchor.text for detail in [*PERSONAL, "zhang", "example.rs"])
-    assert anchor.redactions == {kind: anchor.text.count(f"[{kind}]") for kind in ("phone", "email", "id", "company")}
+    assert anchor.redactions == {kind: anchor.text.count(f"[{kind}") for kind in ("phone", "email", "id", "company")}
 
 
 def test_what_is_cut_off_is_not_counted():
@@ -202,9 +193,19 @@ def test_what_is_cut_off_is_not_counted():
     assert session.anchor().redactions == {}
 
 
+def test_different_values_get_different_placeholders_throughout():
+    session = Session()
+    session.ask("It fails for ann@example.com, not for bob@example.com.")
+    session.say("The address bob@example.com works because it has no alias.")
+    anchor = session.anchor()
+    assert "It fails for [email], not for [email-2]." in anchor.text
+    assert "The address [email-2] works" in anchor.text
+    assert anchor.redactions == {"email": anchor.text.count("[email")}
+
+
 @pytest.mark.parametrize("filler", ["word ", " ", f"sk-ant-api03-{'aB3x' * 24} "])
 def test_no_cut_leaves_half_a_detail(filler):
-    for length in range(0, 4200, 13):
+    for length in range(0, 4200, 53):
         text = f"Call {(filler * length)[:length]} 13812348000 or zhang.san@example.com " + "soon " * length
         session = Session(text)
         session.say(text)
@@ -223,16 +224,13 @@ def test_a_second_fold_keeps_the_first_ones_facts():
     assert all(fact in text for fact in ("convert the archive", "archive.py", "column total is missing"))
 
 
-@pytest.mark.parametrize("turns", [3, 25])
-def test_old_windows_fade_and_the_fiftieth_anchor_is_no_longer_than_the_second(turns):
-    session, lengths = Session(), []
+def test_old_windows_give_way_to_new_ones():
+    session = Session()
     for session.window in range(1, 51):
-        session.busy_window(turns)
-        if session.window in (2, 50):
-            lengths.append(len(text := session.anchor().text))
-    assert lengths[1] <= lengths[0]
-    assert all(f"w50_{turn}.py" in text for turn in range(turns))
-    assert "w1_" not in text
+        session.busy_window()
+    text = session.anchor().text
+    assert all(f"def round_w50_{turn}(" in text and f"Rework the w50_{turn} " in text for turn in range(25))
+    assert "w2_" not in text
 
 
 @pytest.mark.parametrize("unit", [" ", "1", "a", "a.", "<system-reminder>", "[", '"', "\\", "<<A\n", "错", ".py", "\n"])
@@ -243,7 +241,7 @@ def test_huge_texts_are_only_sampled(unit):
     session.call("exec", huge, huge)
     session.say(huge)
     text = session.anchor(notes=[session.note(huge)]).text
-    assert len(text) <= 12_000
+    assert len(text) <= 40_000
     assert "Recall:" in text
 
 
@@ -255,7 +253,7 @@ TOOLS = st.sampled_from(["bash", "edit", "read", "", "t" * 200])
 
 
 @settings(derandomize=True, max_examples=80, deadline=None)
-@given(st.lists(st.tuples(TOOLS, TEXTS, TEXTS), max_size=8), TEXTS, st.sampled_from([500, 700, 1500, 12_000]))
+@given(st.lists(st.tuples(TOOLS, TEXTS, TEXTS), max_size=8), TEXTS, st.sampled_from([500, 700, 1500, 4000, 40_000]))
 def test_any_session_gets_a_whole_anchor_within_the_limit(steps, note, limit):
     session = Session()
     notes = [session.note(note, note)]

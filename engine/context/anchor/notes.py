@@ -1,0 +1,69 @@
+"""The notes and pins that an anchor carries, and whether work has overtaken the notes."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from engine.context.anchor.abridging import as_request
+from engine.context.anchor.handover import Handover
+from engine.context.anchor.quoting import Quoter
+from engine.context.anchor.room import Part, Quotation, fit
+from engine.context.events import Event, Note
+
+_MAX_NOTES = 12
+
+
+def work_since_notes(path: Sequence[Event], notes: Sequence[Note]) -> list[Event]:
+    """Return the conversation after the newest note, if it holds a request or a call to one of the agent's tools."""
+    if not notes:
+        return []
+    written = max(note.at for note in notes)
+    later = [event for event in path if event.seq > written and not event.tag]
+    return later if any(event.is_agents_call or event.is_request for event in later) else []
+
+
+def staleness(handover: Handover, quote: Quoter) -> str:
+    """Warn that work followed the notes, or say that there are none."""
+    if not handover.notes:
+        return "" if handover.user_notes else "Notes: none written."
+    if not (later := work_since_notes(handover.path, handover.notes)):
+        return ""
+    written = datetime.fromtimestamp(max(note.time for note in handover.notes), UTC)
+    warning = f"⚠️ STALE: {len(later)} events followed your notes of {written:%Y-%m-%d %H:%M}Z"
+    calls = [
+        f"{quote.line(call.block.name, handover.max_chars // 30)} {datetime.fromtimestamp(call.time, UTC):%H:%M}Z"
+        for call in [event for event in later if event.is_agents_call][-3:]
+    ]
+    advice = "" if handover.is_terse else " Check the notes against the facts below."
+    return f"{warning} (last tools: {', '.join(calls)}).{advice}" if calls else f"{warning}.{advice}"
+
+
+def from_the_user(handover: Handover, quote: Quoter, room: int) -> str:
+    """Quote what a person set down for every window, or for this one."""
+    texts = [(f"Pin {number}", pin) for number, pin in enumerate(handover.pins, 1)]
+    texts += [(f"The user's lines in “{quote.line(note.name, 40)}”", note.text) for note in handover.user_notes]
+    texts += [("The user asks you to keep in mind", handover.focus)] if handover.focus else []
+    quotations = [Quotation(n, f"\n{title}: ", text, 1, 40, room, as_request) for n, (title, text) in enumerate(texts)]
+    return _written(quotations, quote, room)
+
+
+def from_the_model(handover: Handover, quote: Quoter, room: int) -> str:
+    """Quote the newest notes, in the order written. Short ones stay whole and long ones share what is left."""
+    newest = sorted(handover.notes, key=lambda note: note.at, reverse=True)
+    shown = newest[: min(max(room // 200, 1), _MAX_NOTES)]
+    is_shortened = sum(len(note.text) + 60 for note in shown) > room > 300 and handover.notes_tool
+    quotations = []
+    for note in shown:
+        hint = f" (shortened; {handover.notes_tool} has all of it)" * bool(
+            is_shortened and len(note.text) > room // len(shown)
+        )
+        quotations.append(
+            Quotation(note.at, f"\nYour note “{quote.line(note.name, 40)}”{hint}:\n", note.text, 1, 30, room)
+        )
+    if others := ", ".join(note.name for note in newest[len(shown) :]):
+        quotations.append(Quotation(newest[0].at + 1, "\nOlder notes: ", others, 0.2, 30, room // 8))
+    return _written(quotations, quote, room)
+
+
+def _written(quotations: Sequence[Quotation], quote: Quoter, room: int) -> str:
+    part = Part("", 1, quotations)
+    return "".join(f"\n{text}" for _, text in sorted(fit([part], max(room, 0), quote)[part]))
