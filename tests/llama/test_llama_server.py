@@ -1,4 +1,4 @@
-"""A real provider with a 4k window. Its model is too small to use tools, but its counts and refusals are its own."""
+"""A real provider with a 4k window and a strict chat template. Its counts, calls and refusals are its own."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from openai import BadRequestError, OpenAI
 
-from tests.rig import fetch, filler, free_port, until
+from tests.rig import ANCHOR, fetch, filler, free_port, until
 
 INSTALLED = Path(__file__).parents[2] / ".tools" / "llama"
 WINDOW = 4096
@@ -22,6 +22,7 @@ def llama(tmp_path_factory):
     url = f"http://127.0.0.1:{port}"
     options = f"--host 127.0.0.1 --port {port} --ctx-size {WINDOW} --parallel 1 --threads 1 --offline"
     command = [INSTALLED / "bin" / "llama-server", "--model", INSTALLED / "model.gguf", *options.split()]
+    command += ["--chat-template-file", Path(__file__).with_name("strict.jinja")]
 
     def is_ready():
         assert process.poll() is None, (home / "log").read_text()
@@ -70,3 +71,49 @@ def test_a_history_several_times_too_large_gets_an_answer_and_goes_on_through_a_
     assert server.api("GET", "/engine")["lastRolloverTrigger"] == "pressure"
     assert ask(through, history, "What is the capital of Japan?").strip()
     assert {message["content"] for message in history[1:]} <= {event["text"] for event in server.events("stuck")}
+
+
+BASH = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object", "properties": {}}}}
+QUESTION = {"role": "user", "content": "How much room is left?"}
+
+
+def used(tool, n, result):
+    made = {"id": f"call_{n:020}", "type": "function", "function": {"name": tool, "arguments": "{}"}}
+    return [
+        {"role": "assistant", "tool_calls": [made]},
+        {"role": "tool", "tool_call_id": made["id"], "content": result},
+    ]
+
+
+def step(url, history, max_tokens=2):
+    """The reply's message, and the prompt as the chat template made it."""
+    with OpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as client:
+        options = {"temperature": 0, "extra_headers": {"x-session-id": "strict"}, "extra_body": {"verbose": True}}
+        reply = client.chat.completions.create(
+            model="small", messages=history, tools=[BASH], max_tokens=max_tokens, **options
+        )
+    return reply.choices[0].message, reply.model_extra["__verbose"]["prompt"]
+
+
+def test_the_template_refuses_a_user_message_after_a_result(llama):
+    with pytest.raises(BadRequestError, match="after role 'tool'"):
+        step(llama, [QUESTION, *used("bash", 0, "ok"), QUESTION])
+
+
+def test_a_hidden_round_reminders_and_a_rollover_pass_a_strict_template(llama, start_server):
+    server = start_server("[windows]\nsmall = 2600\n", args=["--upstream", f"llama={llama}"])
+    through, history = f"{server.url}/to/llama", [{"role": "system", "content": "You are a helpful assistant."}]
+    for n in range(4):  # the model is too small to choose a tool, but it follows an example
+        history += [QUESTION, *used("get_context_remaining", n, "ok"), {"role": "assistant", "content": "Plenty."}]
+    reply, prompt = step(through, [*history, QUESTION], max_tokens=40)
+    assert not reply.tool_calls and '"windowNo"' in prompt.rpartition("<|im_start|>tool")[2]
+
+    history += [QUESTION, {"role": "assistant", "content": reply.content}, {"role": "user", "content": "Build it."}]
+    prompts = []
+    while len(prompts) < 12 and not any(ANCHOR in prompt for prompt in prompts[:-1]):
+        history += used("bash", 10 + len(prompts), filler(f"log{len(prompts)}", 250))
+        prompts.append(step(through, history)[1])
+    turns = [turn for prompt in prompts for turn in prompt.split("<|im_start|>")]
+    assert any(turn.startswith("tool") and "[smart-compact reminder]" in turn for turn in turns)
+    assert '"windowNo"' in prompts[0] and ANCHOR in prompts[-1] and "Build it." in prompts[-1]
+    assert all("ctx_history" in prompt for prompt in prompts) and not server.faults()
