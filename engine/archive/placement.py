@@ -25,6 +25,7 @@ from engine.context.identity import common_prefix_length, hashed, same_content, 
 from engine.context.message import Message
 from engine.context.options import Options
 from engine.context.tokens import count_block
+from engine.wire.thoughts import RESENT
 
 
 class Boundary(NamedTuple):
@@ -263,9 +264,12 @@ def _reply_as_resent(segment: list[Event], blocks: Sequence[Block]) -> list[Even
 
 
 def _less_dropped_calls(segment: list[Event], resent: Message) -> list[Event]:
-    """Leave out the calls that the agent did not resend, since no result follows them (law 4)."""
+    """Leave out the calls that the agent did not resend, since no result follows them (law 4). Mark the thoughts."""
     kept = {call.call_id for call in resent.calls}
-    return [e for e in segment if e.is_ours or e.block.kind is not Kind.CALL or e.block.call_id in kept]
+    events = [e for e in segment if e.is_ours or e.block.kind is not Kind.CALL or e.block.call_id in kept]
+    if not any(block.kind is Kind.THOUGHT for block in resent.blocks):
+        return events
+    return [replace(e, topic=RESENT) if e.block.kind is Kind.THOUGHT else e for e in events]
 
 
 def _new_blocks(blocks: Sequence[Block], segment: list[Event]) -> list[Block]:

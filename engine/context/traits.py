@@ -1,5 +1,6 @@
 """What is known of one model at one upstream: its limits, and the rules that it enforces."""
 
+import re
 from functools import lru_cache
 
 from msgspec import Struct
@@ -25,11 +26,14 @@ class Traits(Struct, frozen=True):
     max_image_side: int = 0  # in pixels
     binds_thinking: bool = False  # it takes a thought back only after the very bytes that led to it
     needs_reasoning_field: bool = False  # on every turn with tool calls, even when there was no reasoning
+    refuses_thoughts: bool = False  # it takes none back that the agent did not send itself
+    thinking_leads: bool = False  # with a thinking budget, a turn has to start with a thought
 
 
-# A first guess, by a word in the model's name. Nothing else in Turnleaf is decided by a name.
+# A first guess, by a pattern in the model's name. Nothing else in Turnleaf is decided by a name.
 BY_NAME: dict[str, dict[str, bool]] = {
     "claude": {"binds_thinking": True},
+    r"claude-(?:[a-z]+-)?(?:[1-4]|5(?![-.][1-9]\b))\b": {"binds_thinking": False},  # before 5.1
     "deepseek": {"needs_reasoning_field": True},
 }
 
@@ -37,5 +41,5 @@ BY_NAME: dict[str, dict[str, bool]] = {
 @lru_cache(maxsize=256)
 def guess_traits(model: str) -> Traits:
     """Return what a model's name suggests, before any of its errors is known."""
-    rows = (row for word, row in BY_NAME.items() if word in model.lower())
+    rows = (row for pattern, row in BY_NAME.items() if re.search(pattern, model.lower()))
     return Traits(**{name: value for row in rows for name, value in row.items()})

@@ -11,6 +11,7 @@ from engine.archive import incidents
 from engine.context.events import Kind
 from engine.gateway.client import FAILURES, Destination, headers_down
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
+from engine.gateway.patience import Patience
 from engine.gateway.threads import work
 from engine.step.incoming import Passthrough
 from engine.step.oversize import silent_overflow
@@ -70,6 +71,7 @@ class Relay:
         self.headers: list[tuple[bytes, bytes]] = []
         self.notice: Notice | None = None
         self.first_error: ErrorResponse | None = None  # since the provider last took a request
+        self.patience = Patience()
         self.pulse: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -164,6 +166,9 @@ class Relay:
         self.first_error = self.first_error or error
         if (remedy := await self._recover(refused)) is not Remedy.NONE:
             return await self._follow(remedy)
+        if self.exchange.started and await self.patience.waited(status, error.headers):
+            self.first_error = None
+            return True
         await self._pass_on(error if self.step.recovery.met_service_error else self.first_error)
         return False
 
@@ -246,7 +251,7 @@ class Relay:
 
     async def _error(self, status: int, error: Json) -> None:
         if self.exchange.started:
-            await self.exchange.end(self.splice.failure(self.protocol.stream_error(error)))
+            await self.exchange.end(self.splice.failure(self.protocol.stream_error(error, status)))
         else:
             await self.exchange.respond_json(status, error)
 

@@ -14,7 +14,7 @@ from engine.context.mends import Defect
 from engine.step import oversize
 from engine.step.state import StepState, View
 from engine.wire.cache_marks import with_mark_at_end
-from engine.wire.edits import output_limited, without_bound_thinking
+from engine.wire.edits import output_limited, thinking_paused, without_bound_thinking
 from engine.wire.mending.fixes import with_whole_characters
 from engine.wire.request import Request, raw_fields
 
@@ -37,6 +37,8 @@ def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool)
     changes = fields | {history: fields[history] + messages}
     if limit := oversize.output_limit(state, view, output_limit):
         changes |= output_limited(request, limit)
+    if state.traits.thinking_leads and view.rendering.total.turn_opens_with not in (None, Kind.THOUGHT):
+        changes |= thinking_paused(request)
     if forbid_tools:
         changes |= raw_fields(request.protocol.FORBID_TOOLS)
     written = request.body(changes)

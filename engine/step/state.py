@@ -28,6 +28,7 @@ from engine.step.incoming import Incoming
 from engine.step.injection import InjectedPrompt, inject_tools
 from engine.step.trial import Trial
 from engine.tools import specs
+from engine.wire.edits import has_thinking_budget
 from engine.wire.prompt import prompt_of
 from engine.wire.render import Rendering, RenderKey, render
 
@@ -58,6 +59,7 @@ class StepState:
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
     trial: Trial = field(default_factory=Trial)
+    tools_withdrawn: bool = False  # the model has to call a tool, and has called ours often enough
     trial_mends: tuple[Mend, ...] = ()  # stored only once the provider has taken the request
     tried_window: Window | None = None  # a rescue's, which is not archived before the provider has taken the request
     refused_tokens: int = 0  # by Turnleaf's count: the size that such a rescue has shown to be too large
@@ -129,8 +131,16 @@ class StepState:
         with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools and not self.is_chore
         if self.goes_as_it_came:
             window, with_tools = index.windows[1], False
-        injected = inject_tools(request, options, with_tools=with_tools, briefed=not self.traits.refuses_briefing)
-        key = RenderKey(request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after)
+        injected = inject_tools(
+            request,
+            options,
+            with_tools=with_tools and not self.tools_withdrawn,
+            briefed=not self.traits.refuses_briefing,
+        )
+        budgeted = has_thinking_budget(request)
+        key = RenderKey(
+            request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after, budgeted
+        )
         rendering = render(self.shown_path(), key, index.events, _last_rendered.get(index))
         if self.is_main:
             _last_rendered[index] = rendering

@@ -24,6 +24,7 @@ from engine.wire.protocol import Reply
 
 T = TypeVar("T")
 MAX_ROUNDS = 8  # with our tools alone. Then the model is asked once more, with no tools to choose
+MAX_FORCED_ROUNDS = 2  # likewise where it has to call a tool. Then it has only the agent's to choose from
 
 
 def start_step(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> "Step | LocalReply":
@@ -52,7 +53,8 @@ class Step:
 
     def prepare(self, *, with_policy: bool = True) -> None:
         """Get the next upstream call ready."""
-        state = self.state
+        state, request = self.state, self.state.incoming.request
+        state.tools_withdrawn = self.rounds >= MAX_FORCED_ROUNDS and request.protocol.forces_a_call(request.get)
         try:
             mending.by_traits(state)
             self.view = policy.before_send(state) if with_policy and state.is_main else state.render()

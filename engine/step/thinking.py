@@ -1,17 +1,88 @@
-"""Remedies for a refusal that is about the model's earlier thinking."""
+"""Learning a model's rules about its earlier thinking from what the provider refuses. Its name is only a first guess.
+
+Each remedy supposes one rule, which is remembered if the provider then takes the request.
+"""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace as copied
+from functools import partial
 
+from msgspec.structs import replace
+
+from engine.context.events import Kind
+from engine.step import outgoing
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.state import StepState
 
-_STALE_THINKING = re.compile(r"signature.{0,40}thinking|thinking.{0,80}(?:signature|bound to|cannot be modified)", re.I)
+Guess = Callable[[StepState], Remedy | None]  # None if it would change nothing
 
 
 def remedy(state: StepState, error: UpstreamError) -> Remedy | None:
     """Change which thoughts go upstream, if the error asks for that. None if it is about something else."""
-    session, has_thoughts = state.tree.session, state.render().rendering.total.thoughts
-    if has_thoughts and session.thoughts_after < session.last_seq and _STALE_THINKING.search(error.text):
-        session.drop_bound_thinking()
-        return Remedy.CHANGED
-    return None
+    guesses = (guess for wording, guess in _BY_WORDING if re.search(wording, error.text, re.IGNORECASE))
+    return next(filter(None, (guess(state) for guess in guesses)), None)
+
+
+def thinking_is_bound(state: StepState) -> Remedy | None:
+    """Drop the thoughts whose prompt has changed. If that was done already, drop all so far."""
+    if not state.traits.binds_thinking:
+        return _suppose(state, binds_thinking=True)
+    session = state.tree.session
+    if not state.render().rendering.total.thoughts:
+        return None
+    state.trial.if_refused.append(partial(setattr, session, "thoughts_after", session.thoughts_after))
+    session.drop_bound_thinking()
+    return Remedy.AS_IT_IS
+
+
+def thinking_may_be_bound(state: StepState) -> Remedy | None:
+    """Suppose that thinking is bound, if Turnleaf has changed the prompt of a thought that this very model signed."""
+    if state.traits.binds_thinking:
+        return None
+    sent, model = state.render(), state.incoming.request.model
+    thoughts = [state.tree.events[e.seq] for e in sent.rendering.events if e.block.kind is Kind.THOUGHT]
+    signed = [thought for thought in thoughts if thought.block.extra and thought.block.name == model]
+    moved = any(thought.seq <= sent.window.at or thought.prefix_hash != sent.injected.hash for thought in signed)
+    return thinking_is_bound(state) if moved else None
+
+
+def thinking_is_needed(state: StepState) -> Remedy | None:
+    return _suppose(state, binds_thinking=False, refuses_thoughts=False, needs_reasoning_field=True)
+
+
+def thinking_must_lead(state: StepState) -> Remedy | None:
+    return _suppose(state, binds_thinking=False, thinking_leads=True)
+
+
+def thinking_is_unwanted(state: StepState) -> Remedy | None:
+    return _suppose(state, refuses_thoughts=True, needs_reasoning_field=False)
+
+
+def _suppose(state: StepState, **facts: bool) -> Remedy | None:
+    """Put traits on trial, if they change the request."""
+    news = {name: value for name, value in facts.items() if value != getattr(state.traits, name)}
+    if not news or _body(copied(state, traits=replace(state.traits, **news))) == _body(state):
+        return None
+    state.suppose(**news)
+    return Remedy.AS_IT_IS
+
+
+def _body(state: StepState) -> bytes:
+    return outgoing.body(state, state.render(), 0, forbid_tools=False)
+
+
+def _signature_is_refused(state: StepState) -> Remedy | None:
+    """Blame binding only on evidence: the signature may as well be another provider's."""
+    return thinking_is_bound(state) if state.traits.binds_thinking else thinking_may_be_bound(state)
+
+
+_THOUGHT = "(?:thinking|reasoning)"
+_BY_WORDING: tuple[tuple[str, Guess], ...] = (
+    (rf"expected .?thinking|must start with a {_THOUGHT}", thinking_must_lead),  # Anthropic, with a thinking budget
+    (rf"{_THOUGHT}.{{0,80}}(?:bound to|cannot be modified)", thinking_is_bound),  # Anthropic
+    (rf"{_THOUGHT}.{{0,80}}(?:passed back|is missing|is required)", thinking_is_needed),  # DeepSeek, Kimi
+    (rf"{_THOUGHT}.{{0,80}}(?:unsupported|not permitted|not allowed)", thinking_is_unwanted),  # Cerebras, Groq
+    (r"signature.{0,40}thinking|thinking.{0,80}signature", _signature_is_refused),
+)
+GUESSES: tuple[Guess, ...] = (thinking_may_be_bound, thinking_is_unwanted, thinking_is_needed)  # for any other wording

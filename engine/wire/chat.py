@@ -3,7 +3,6 @@
 import re
 import time
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -11,6 +10,7 @@ from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.context.traits import Traits
 from engine.wire import parts
+from engine.wire.chat_deltas import LIST_FIELDS, TEXT_FIELDS, Deltas, is_thinking, joined_content
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
@@ -27,7 +27,7 @@ FORBID_TOOLS: Json = {"tool_choice": "none"}
 COMPACTION: Compaction | None = None
 
 ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
-THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
+THOUGHT_FIELDS = TEXT_FIELDS + LIST_FIELDS
 DONE = b"data: [DONE]\n\n"
 
 
@@ -48,16 +48,26 @@ def read(message: Json) -> list[Block]:
     if message["role"] in ("tool", "function"):
         extra = parts.leftovers(NAME, message, "role", "tool_call_id", "content")
         return [parts.read_result(NAME, parts.text_in(message, "tool_call_id"), message.get("content"), extra)]
-    said = parts.read_content(NAME, ROLES.get(message["role"], Role.USER), message.get("content") or None)
+    role, content = ROLES.get(message["role"], Role.USER), message.get("content") or None
+    said = (
+        [_read_part(role, p) for p in content] if isinstance(content, list) else parts.read_content(NAME, role, content)
+    )
     thoughts = [_read_thought(message)] if any(message.get(name) for name in THOUGHT_FIELDS) else []
     return [*thoughts, *said, *map(_read_call, message.get("tool_calls") or [])]
 
 
+def _read_part(role: Role, part: Json) -> Block:
+    if not is_thinking(part):
+        return parts.read_part(NAME, role, part)
+    text = "".join(parts.text_in(inner, "text") for inner in part["thinking"])
+    return Block(role, Kind.THOUGHT, text, extra=parts.leftovers(NAME, {"content": [part]}))
+
+
 def _read_thought(message: Json) -> Block:
     text = parts.text_in(message, "reasoning_content") or parts.text_in(message, "reasoning")
-    others = {name: message[name] for name in THOUGHT_FIELDS[1:] if message.get(name)}
-    usual = "reasoning_content" in message and "reasoning_details" not in others
-    return Block(Role.ASSISTANT, Kind.THOUGHT, text, extra=b"" if usual else parts.leftovers(NAME, others))
+    fields = {name: message[name] for name in THOUGHT_FIELDS if message.get(name)}
+    usual = "reasoning_content" in fields and not fields.keys() & set(LIST_FIELDS)
+    return Block(Role.ASSISTANT, Kind.THOUGHT, text, extra=b"" if usual else parts.leftovers(NAME, fields))
 
 
 def _read_call(call: Json) -> Block:
@@ -87,8 +97,15 @@ def write(blocks: Sequence[Block], original: Json, traits: Traits) -> Json:
         if traits.needs_reasoning_field:
             message["reasoning_content"] = ""
     for thought in (block for block in blocks if block.kind is Kind.THOUGHT):
-        message |= parts.restored(NAME, thought) or {"reasoning_content": thought.text}
+        fields = parts.restored(NAME, thought) or {"reasoning_content": thought.text}
+        if "content" in fields:
+            fields["content"] = joined_content([*fields["content"], *_pieces(message["content"])])
+        message |= fields
     return message
+
+
+def _pieces(content: str | list[Json] | None) -> Sequence[str | Json]:
+    return [content] if content and isinstance(content, str) else content or []
 
 
 def _write_call(call: Block) -> Json:
@@ -110,9 +127,10 @@ def setup_changes(blocks: Sequence[Block]) -> list[Block]:
     return []
 
 
-def may_restore(thought: Block) -> bool:
-    """Restore all but a bare `reasoning` field, which providers send but refuse to take."""
-    return not thought.extra or "reasoning_details" in parts.restored(NAME, thought)
+def may_restore(thought: Block, *, needed: bool) -> bool:
+    """Restore a bare `reasoning` field only where needed, since some providers send it but refuse to take it."""
+    fields = parts.restored(NAME, thought)
+    return not thought.extra or bool(fields if needed else fields.keys() - {"reasoning"})
 
 
 def tools_in(prompt: Json) -> list[Json]:
@@ -157,12 +175,13 @@ def asks_for_format(field: Callable[[str], object]) -> bool:
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
     choice = rounds[-1]["choices"][0]
     message = {name: value for name, value in choice["message"].items() if name != "tool_calls"}
-    for name in ("content", "reasoning_content", "reasoning"):
-        texts = [text for body in rounds if isinstance(text := body["choices"][0]["message"].get(name), str) and text]
-        if texts:
-            message[name] = "".join(
-                _gap(before, text) + text for before, text in zip(["", *texts], texts, strict=False)
-            )
+    for name in ("content", *THOUGHT_FIELDS):
+        pieces: list[str | Json] = []
+        for piece in (piece for body in rounds for piece in _pieces(body["choices"][0]["message"].get(name))):
+            follows_text = pieces and isinstance(pieces[-1], str) and isinstance(piece, str)
+            pieces.append(_gap(str(pieces[-1]), str(piece)) + str(piece) if follows_text else piece)
+        if pieces:
+            message[name] = pieces if name in LIST_FIELDS else joined_content(pieces)
     if calls := [call for call in choice["message"].get("tool_calls") or [] if _read_call(call).name not in ours]:
         message["tool_calls"] = calls
     ending = _ending(choice.get("finish_reason"), bool(calls))
@@ -190,16 +209,18 @@ class _Call:
 class _Splice(Splice):
     reply_id = None
     last_text = ""
+    details_shown = 0  # how many indexes of `reasoning_details` the agent has had
 
     def begin(self) -> None:
         super().begin()
-        self.texts: defaultdict[str, list[str]] = defaultdict(list)
-        self.details: dict[object, Json] = {}
+        self.deltas, self.first_detail, self.has_text = Deltas(), self.details_shown, False
         self.calls: list[_Call] = []
         self.slots: dict[object, _Call] = {}
         self.shown = 0
         self.ending: str | None = None
         self.usage: Json | None = None
+        if not self.continues:
+            self.reply_id = None
 
     def other(self, frame: Frame) -> bytes:
         if frame.data != b"[DONE]":
@@ -210,7 +231,7 @@ class _Splice(Splice):
     def take(self, event: Json, raw: bytes) -> bytes:
         self.usage = event.get("usage") or self.usage
         if not self.continues:
-            self.reply_id = event.get("id")
+            self.reply_id = self.reply_id or event.get("id")  # the chunks of a content filter have none
         if not event.get("choices"):
             data = frame(event | {"id": self.reply_id}) if self.continues else raw
             return self.hold_closing(data) if event.get("usage") else self.other(Frame(data, b""))
@@ -232,22 +253,18 @@ class _Splice(Splice):
         data = raw if untouched else chunk(delta, None)
         if real:
             return self.emit(data)
-        matters = untouched or "role" in delta or self.ending  # some send the usage in a last, empty choice
+        annotated = any(choice[name] for name in choice.keys() - {"index", "delta"})  # as by a content filter
+        matters = untouched or "role" in delta or annotated or self.ending  # some send the usage in a last choice
         return self.other(Frame(data, b"")) if matters else b""
 
     def _for_agent(self, came: Json, *, ends: bool) -> Json:
         delta = {name: value for name, value in came.items() if not (self.continues and name == "role")}
         if isinstance(text := came.get("content"), str) and text:
-            delta["content"] = text if self.texts.get("content") else _gap(self.last_text, text) + text
-            self.last_text = text
-        for name in ("content", "reasoning_content", "reasoning"):
-            if isinstance(came.get(name), str) and came[name]:
-                self.texts[name].append(came[name])
-        for detail in came.get("reasoning_details") or []:
-            whole = self.details.setdefault((detail.get("index"), detail.get("type")), {})
-            whole |= detail | {
-                name: whole.get(name, "") + (detail[name] or "") for name in ("text", "summary") if name in detail
-            }
+            delta["content"] = text if self.has_text else _gap(self.last_text, text) + text
+            self.last_text, self.has_text = text, True
+        self.deltas.add(came)
+        if details := came.get("reasoning_details"):
+            delta["reasoning_details"] = list(map(self._renumbered, details))
         for part in came.get("tool_calls") or []:
             self._collect(part)
         if released := [part for call in self.calls if call.held for part in self._release(call, ends=ends)]:
@@ -255,6 +272,14 @@ class _Splice(Splice):
         elif came.get("tool_calls"):
             del delta["tool_calls"]
         return delta
+
+    def _renumbered(self, detail: Json) -> Json:
+        """Number a reasoning detail after those of earlier rounds, or the agent would join them into one."""
+        if not isinstance(detail.get("index"), int):
+            return detail
+        index = self.first_detail + detail["index"]
+        self.details_shown = max(self.details_shown, index + 1)
+        return detail | {"index": index}
 
     def _collect(self, part: Json) -> None:
         call, function = self.slots.get(part.get("index")), part.get("function") or {}
@@ -277,8 +302,7 @@ class _Splice(Splice):
         return [part | {"index": call.index} if "index" in part else part for part in held]
 
     def body(self) -> Json:
-        message: Json = {name: "".join(texts) for name, texts in self.texts.items()}
-        message["reasoning_details"] = list(self.details.values())
+        message = self.deltas.message()
         message["tool_calls"] = [
             c.fields | {"function": {"name": c.name, "arguments": "".join(c.arguments)}} for c in self.calls
         ]
@@ -316,7 +340,7 @@ def error(status: int, message: str, code: str | None = None) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
-def stream_error(error: Json) -> Json:
+def stream_error(error: Json, status: int) -> Json:
     return {"error": error.get("error", error)}
 
 

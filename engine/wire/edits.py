@@ -21,6 +21,15 @@ def output_limited(request: Request, tokens: int) -> Json:
     return raw_fields(changes)
 
 
+def has_thinking_budget(request: Request) -> bool:
+    return isinstance(thinking := request.get("thinking"), dict) and "budget_tokens" in thinking
+
+
+def thinking_paused(request: Request) -> Json:
+    """Return the fields that switch budgeted thinking off, for a turn that has lost the thought it began with."""
+    return raw_fields({"thinking": {"type": "disabled"}}) if has_thinking_budget(request) else {}
+
+
 def without_bound_thinking(request: Request, traits: Traits) -> Json:
     """Return the history less the thoughts that were bound to a window, which the whole history would not match."""
     if not traits.binds_thinking:

@@ -131,7 +131,7 @@ def setup_changes(blocks: Sequence[Block]) -> list[Block]:
     return [*changes, Block(Role.SYSTEM, Kind.TEXT, "", raw=message)] if settings else changes
 
 
-def may_restore(thought: Block) -> bool:
+def may_restore(thought: Block, *, needed: bool) -> bool:
     return bool(parts.restored(NAME, thought))
 
 
@@ -292,8 +292,11 @@ def error(status: int, message: str, code: str | None = None) -> Json:
     return {"type": "error", "error": {"type": ERROR_TYPES.get(status, "api_error"), "message": message}}
 
 
-def stream_error(error: Json) -> Json:
-    return {"type": "error", "error": error.get("error", error)}
+def stream_error(error: Json, status: int) -> Json:
+    inner = error.get("error", error)
+    if status in (429, 503, 529) and isinstance(inner, dict):  # the one type that agents retry inside a stream
+        inner = inner | {"type": "overloaded_error"}
+    return {"type": "error", "error": inner}
 
 
 def overflow(tokens: int, window: int) -> Json:

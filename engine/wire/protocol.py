@@ -106,8 +106,8 @@ class Protocol(typing.Protocol):
     def setup_changes(self, blocks: Sequence[Block]) -> list[Block]:
         """Pick, from a history's system blocks, the changes of tools and settings that hold from their place on."""
 
-    def may_restore(self, thought: Block) -> bool:
-        """Whether the provider takes back this thought where the agent did not resend it."""
+    def may_restore(self, thought: Block, *, needed: bool) -> bool:
+        """Whether a thought from the archive can be sent. Unless it is `needed`, a doubtful spelling stays out."""
 
     def inject_tools(self, prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json:
         """Add Turnleaf's tools to a prompt, and its briefing unless that is empty."""
@@ -137,8 +137,8 @@ class Protocol(typing.Protocol):
     def error(self, status: int, message: str, code: str | None = None) -> Json:
         """Make an error body."""
 
-    def stream_error(self, error: Json) -> Json:
-        """Turn an error body into an event, for a stream that has begun."""
+    def stream_error(self, error: Json, status: int) -> Json:
+        """Turn an error response into an event, for a stream that has begun."""
 
     def overflow(self, tokens: int, window: int) -> Json:
         """Make an overflow error in the wording that agents know, so that they compact."""

@@ -11,9 +11,10 @@ from engine.context import view
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.identity import common_prefix_length, hashed
 from engine.context.traits import Traits
-from engine.wire import arranging
+from engine.wire import arranging, references
 from engine.wire.codec import Json, dumps
 from engine.wire.protocol import Protocol
+from engine.wire.thoughts import ThoughtFilter
 
 
 class RenderKey(Struct, frozen=True):
@@ -25,6 +26,7 @@ class RenderKey(Struct, frozen=True):
     window: Window
     prompt_hash: int
     thoughts_after: int = 0  # bound thinking up to this seq was refused by the provider
+    has_thinking_budget: bool = False
 
 
 class Totals(Struct, frozen=True):
@@ -39,6 +41,7 @@ class Totals(Struct, frozen=True):
     thoughts: int = 0
     topics: frozenset[str] = frozenset()  # of Turnleaf's own events in this window
     calls: tuple[str, ...] = ()  # the ids of the calls in the last stretch
+    turn_opens_with: Kind | None = None  # the first block that the model has given since the user spoke
 
 
 class Rendering(Struct, frozen=True):
@@ -65,6 +68,7 @@ def render(
     path: list[Event], key: RenderKey, archive: Mapping[int, Event], earlier: Rendering | None = None
 ) -> Rendering:
     """Write a path's window as messages, reusing an earlier rendering as far as it has the very same events."""
+    thoughts = ThoughtFilter(key.protocol, key.model, key.traits, key.thoughts_after)
     if earlier and earlier.key == key and common_prefix_length(path, earlier.path) > earlier.start:
         start, opening = earlier.start, earlier.events[: len(earlier.events) - len(earlier.path) + earlier.start]
         events = opening + path[start:]
@@ -77,11 +81,14 @@ def render(
     else:
         start = view.tail_start(path, key.window)
         opening = view.opening(path, start, key.window, archive)
-        events = arranging.with_setup(key.protocol, opening, path[:start]) + path[start:]
+        lead = thoughts.leading(path[:start], path[start : start + 1]) if key.has_thinking_budget else []
+        events = arranging.with_setup(key.protocol, opening, path[:start]) + lead + path[start:]
         totals, messages = [Totals(prefix_hash=key.prompt_hash)], []
     for _, group in groupby(events[totals[-1].events :], _is_reply):
         stretch, before = list(group), totals[-1]
-        shown = _without_stale_thoughts(view.as_sent(stretch, key.window), key, before.prefix_hash)
+        shown = thoughts.kept(view.as_sent(stretch, key.window), before.prefix_hash)
+        if references.has_references(shown):
+            shown = references.without_orphans(shown, events, before.events)
         sent = arranging.arranged(key.protocol, shown, before.calls)
         messages += pack(key.protocol, [event.block for event in sent], key.traits, has_gaps=len(sent) < len(stretch))
         totals.append(_added_up(before, stretch, sent, key, len(messages)))
@@ -123,16 +130,10 @@ def _is_reply(event: Event) -> bool:
     return event.block.role is Role.ASSISTANT and event.tag is not Tag.COMMAND
 
 
-def _without_stale_thoughts(events: list[Event], key: RenderKey, prefix_hash: int) -> list[Event]:
-    """Drop the thoughts that the model would refuse: bound to other bytes, or another model's."""
-
-    def stays(thought: Event) -> bool:
-        if key.traits.binds_thinking:
-            return thought.prefix_hash == prefix_hash and thought.seq > key.thoughts_after
-        block = thought.block
-        return block.raw is not None or (block.name == key.model and key.protocol.may_restore(block))
-
-    return [event for event in events if event.block.kind is not Kind.THOUGHT or stays(event)]
+def _turn_opens_with(before: Totals, sent: Sequence[Event]) -> Kind | None:
+    if sent and sent[0].block.role is Role.ASSISTANT:
+        return before.turn_opens_with or sent[0].block.kind
+    return before.turn_opens_with if sent and sent[0].block.role is Role.TOOL else None
 
 
 def _added_up(before: Totals, stretch: Sequence[Event], sent: Sequence[Event], key: RenderKey, messages: int) -> Totals:
@@ -157,4 +158,5 @@ def _added_up(before: Totals, stretch: Sequence[Event], sent: Sequence[Event], k
         thoughts=before.thoughts + sum(event.block.kind is Kind.THOUGHT for event in sent),
         topics=before.topics | topics if topics else before.topics,
         calls=tuple(event.block.call_id for event in sent if event.block.kind is Kind.CALL),
+        turn_opens_with=_turn_opens_with(before, sent),
     )

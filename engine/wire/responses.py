@@ -139,7 +139,7 @@ def setup_changes(blocks: Sequence[Block]) -> list[Block]:
     return changes[::-1]
 
 
-def may_restore(thought: Block) -> bool:
+def may_restore(thought: Block, *, needed: bool) -> bool:
     item = parts.restored(NAME, thought)
     return bool(item.get("encrypted_content") or item.get("content"))
 
@@ -357,7 +357,7 @@ def error(status: int, message: str, code: str | None = None) -> Json:
     return chat.error(status, message, code)
 
 
-def stream_error(error: Json) -> Json:
+def stream_error(error: Json, status: int) -> Json:
     failed = {"object": "response", "status": "failed", "output": [], "error": error.get("error", error)}
     return {"type": "response.failed", "response": failed, "error": failed["error"]}  # the SDK raises on the outer one
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.rig import ANCHOR, call, fail, filler, say, stop, think
+from tests.rig import ANCHOR, call, fail, filler, raw, say, stop, think
 
 OURS = [
     "ctx_notes",
@@ -63,7 +63,8 @@ def test_a_model_that_only_ever_calls_our_tools_is_stopped(agent):
 
 def test_an_error_after_a_hidden_round_is_not_swallowed_and_the_retry_grows_the_same_request(agent):
     response = agent.hear("Hello.").send(
-        ["Noting.", call("ctx_notes", op="append", text="once")], fail(429, "Slow down")
+        ["Noting.", call("ctx_notes", op="append", text="once")],
+        raw("Slow down.", status=429, headers={"retry-after": "600"}),
     )
     assert b"Slow down" in response.body.split(b"data:")[-1]
     agent.step("Noted.")

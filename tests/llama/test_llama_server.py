@@ -20,7 +20,7 @@ def llama(tmp_path_factory):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("llama-server is missing. Run `make llama`.")
     port, home = free_port(), tmp_path_factory.mktemp("llama")
     url = f"http://127.0.0.1:{port}"
-    options = f"--host 127.0.0.1 --port {port} --ctx-size {WINDOW} --parallel 1 --threads 1 --offline"
+    options = f"--host 127.0.0.1 --port {port} --ctx-size {WINDOW} --parallel 1 --threads 1 --offline --verbosity 10"
     command = [INSTALLED / "bin" / "llama-server", "--model", INSTALLED / "model.gguf", *options.split()]
     command += ["--chat-template-file", Path(__file__).with_name("strict.jinja")]
 
@@ -75,6 +75,9 @@ def test_a_history_several_times_too_large_gets_an_answer_and_goes_on_through_a_
 
 BASH = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object", "properties": {}}}}
 QUESTION = {"role": "user", "content": "How much room is left?"}
+EXAMPLES = [
+    f'{{"used": {n}00, "window": 9000, "remaining": {90 - n}00, "band": "quiet", "windowNo": 1}}' for n in (5, 6, 7)
+]
 
 
 def used(tool, n, result):
@@ -86,9 +89,9 @@ def used(tool, n, result):
 
 
 def step(url, history, max_tokens=2):
-    """The reply's message, and the prompt as the chat template made it."""
+    """The reply's message, and the prompt as the chat template made it, which a verbose server tells."""
     with OpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as client:
-        options = {"temperature": 0, "extra_headers": {"x-session-id": "strict"}, "extra_body": {"verbose": True}}
+        options = {"temperature": 0, "extra_headers": {"x-session-id": "strict"}}
         reply = client.chat.completions.create(
             model="small", messages=history, tools=[BASH], max_tokens=max_tokens, **options
         )
@@ -103,10 +106,10 @@ def test_the_template_refuses_a_user_message_after_a_result(llama):
 def test_a_hidden_round_reminders_and_a_rollover_pass_a_strict_template(llama, start_server):
     server = start_server("[windows]\nsmall = 2600\n", args=["--upstream", f"llama={llama}"])
     through, history = f"{server.url}/to/llama", [{"role": "system", "content": "You are a helpful assistant."}]
-    for n in range(4):  # the model is too small to choose a tool, but it follows an example
-        history += [QUESTION, *used("get_context_remaining", n, "ok"), {"role": "assistant", "content": "Plenty."}]
+    for n, result in enumerate(EXAMPLES):  # the model is too small to choose a tool, but it follows examples
+        history += [QUESTION, *used("get_context_remaining", n, result), {"role": "assistant", "content": "Plenty."}]
     reply, prompt = step(through, [*history, QUESTION], max_tokens=40)
-    assert not reply.tool_calls and '"windowNo"' in prompt.rpartition("<|im_start|>tool")[2]
+    assert not reply.tool_calls and '"window":2600' in prompt.rpartition("<|im_start|>tool")[2]
 
     history += [QUESTION, {"role": "assistant", "content": reply.content}, {"role": "user", "content": "Build it."}]
     prompts = []
@@ -115,5 +118,5 @@ def test_a_hidden_round_reminders_and_a_rollover_pass_a_strict_template(llama, s
         prompts.append(step(through, history)[1])
     turns = [turn for prompt in prompts for turn in prompt.split("<|im_start|>")]
     assert any(turn.startswith("tool") and "[smart-compact reminder]" in turn for turn in turns)
-    assert '"windowNo"' in prompts[0] and ANCHOR in prompts[-1] and "Build it." in prompts[-1]
+    assert '"window":2600' in prompts[0] and ANCHOR in prompts[-1] and "Build it." in prompts[-1]
     assert all("ctx_history" in prompt for prompt in prompts) and not server.faults()

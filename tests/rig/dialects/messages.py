@@ -15,13 +15,17 @@ def parts(body):
     messages = body["messages"]
     yield from (Part("system", block["text"]) for block in _blocks(body.get("system") or []))
     for i, message in enumerate(messages):
-        blocks, role = _blocks(message["content"]), message["role"]
+        blocks, role = _blocks(message.get("content", [])), message["role"]
         require(blocks or role == "system", f"messages.{i}: content is empty")
         if role == "system":
             require(i and messages[i - 1]["role"] == "user", f"messages.{i}: a system message follows a user's")
             require(all(m["role"] == "assistant" for m in messages[i + 1 : i + 2]), f"messages.{i}: a reply is next")
         yield from (_part(KINDS[role], block) for block in blocks)
-    marked = [*_blocks(body.get("system") or []), *tools(body), *(b for m in messages for b in _blocks(m["content"]))]
+    marked = [
+        *_blocks(body.get("system") or []),
+        *tools(body),
+        *(b for m in messages for b in _blocks(m.get("content", []))),
+    ]
     require(sum("cache_control" in each for each in marked) <= 4, "at most 4 blocks may have cache_control")
 
 

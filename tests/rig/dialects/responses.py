@@ -54,7 +54,8 @@ def _content(kind, content):
 
 
 def tools(body):
-    listed = [tool for holder in (body, *_items(body)) for tool in holder.get("tools") or []]
+    holders = [body, *(item for item in _items(body) if item.get("type") != "configuration_update")]
+    listed = [tool for holder in holders for tool in holder.get("tools") or []]
     return [inner for tool in listed for inner in tool.get("tools", [tool])]
 
 
