@@ -30,6 +30,7 @@ WORDS = {
     "unseen": _("Turnleaf has not seen this session yet."),
     "unknown": _("The state of this session is unknown. A click still tries."),
     "unreachable": _("Turnleaf did not answer at {url}. Check that `turnleaf serve` is running."),
+    "waiting": _("Turnleaf has not answered yet. Still waiting…"),
     "refused": _("Turnleaf refused this button's token. Copy a new one from the Embed page."),
     "failed": _("Turnleaf answered {status}. Its Engine page shows recent faults."),
 }

@@ -17,12 +17,16 @@ const PROTOCOLS = {
   },
 };
 
-const [composer, draft, send, log, failure, fill, reading, upstream, protocol, path, model, key] =
-  "composer draft send log failure fill reading upstream protocol path model key"
+const [composer, draft, send, stop, log, failure, fill, reading, upstream, protocol, path, model, key] =
+  "composer draft send stop log failure fill reading upstream protocol path model key"
     .split(" ")
     .map((id) => document.getElementById(id));
 const session = composer.querySelector("turnleaf-button").getAttribute("session");
 const history = [];
+const MAX_ERROR_CHARS = 300;
+let running; // aborts the reply that is under way
+
+class Failure extends Error {}
 
 function suggestRoute() {
   const versioned = /\/v\d[^/]*(\/|$)/.test(new URL(upstream.selectedOptions[0].dataset.url).pathname);
@@ -55,10 +59,19 @@ async function* events(response) {
   }
 }
 
-async function reply(messages, show) {
+/** What an error body says, in a line. A proxy's page of HTML says no more than its status. */
+function complaint(body, status) {
+  const stated = body?.error?.message ?? body?.error ?? body?.message ?? body?.detail;
+  const text = typeof stated === "string" ? stated : stated ? JSON.stringify(stated) : failure.dataset.unreadable;
+  const short = text.length > MAX_ERROR_CHARS ? `${text.slice(0, MAX_ERROR_CHARS)}…` : text;
+  return new Failure(status === 200 ? short : `${status} · ${short}`);
+}
+
+async function reply(messages, signal, show) {
   const { headers, options, text, ends } = PROTOCOLS[protocol.value];
   const response = await fetch(`/to/${upstream.value}/${path.value.trim().replace(/^\//, "")}`, {
     method: "POST",
+    signal,
     headers: {
       "content-type": "application/json",
       "x-session-id": session,
@@ -66,20 +79,18 @@ async function reply(messages, show) {
       ...headers(key.value.trim()),
     },
     body: JSON.stringify({ model: model.value.trim(), messages, stream: true, ...options }),
-  });
-  if (!response.ok) {
-    const stated = await response.clone().json().then((body) => body.error?.message, () => "");
-    throw new Error(`${response.status} · ${stated || (await response.text())}`);
+  }).catch(() => Promise.reject(new Failure(failure.dataset.unreachable)));
+  if (!response.ok || /json|html/.test(response.headers.get("content-type"))) {
+    throw complaint(await response.json().catch(() => null), response.status);
   }
   let whole = "";
   let ended = false;
   for await (const event of events(response)) {
-    if (event.error) throw new Error(event.error.message ?? JSON.stringify(event.error));
+    if (event.error) throw complaint(event, response.status);
     show((whole += text(event) ?? ""));
     ended ||= ends(event);
   }
-  if (!ended || !whole) throw new Error(failure.dataset.broken);
-  return whole;
+  if (!ended || !whole) throw new Failure(failure.dataset.broken);
 }
 
 composer.addEventListener("submit", async (event) => {
@@ -89,19 +100,31 @@ composer.addEventListener("submit", async (event) => {
   const [asked, answer] = [line("user", request.content), line("assistant")];
   draft.value = "";
   send.disabled = failure.hidden = true;
+  stop.hidden = false;
+  running = new AbortController();
   try {
-    const content = await reply([...history, request], (text) => {
+    await reply([...history, request], running.signal, (text) => {
       answer.textContent = text;
       log.scrollTop = log.scrollHeight;
     });
-    history.push(request, { role: "assistant", content });
   } catch (error) {
-    asked.remove();
-    answer.remove();
-    draft.value = [request.content, draft.value].filter(Boolean).join("\n");
-    Object.assign(failure, { textContent: error.message, hidden: false });
+    const stopped = running.signal.aborted;
+    if (!stopped || !answer.textContent) {
+      asked.remove();
+      answer.remove();
+      draft.value = [request.content, draft.value].filter(Boolean).join("\n");
+    }
+    const textContent = error instanceof Failure ? error.message : failure.dataset.broken;
+    Object.assign(failure, { textContent, hidden: stopped });
   }
+  if (answer.isConnected) history.push(request, { role: "assistant", content: answer.textContent });
   send.disabled = false;
+  stop.hidden = true;
+});
+
+stop.addEventListener("click", () => {
+  running.abort();
+  draft.focus();
 });
 
 draft.addEventListener("keydown", (event) => {

@@ -1,11 +1,16 @@
 // <turnleaf-button session="ID" token="WIDGET_TOKEN">. /widget.js serves this file with WORDS and STYLE in scope.
 // It builds nodes and never parses markup, so that it works under a host's strict content security policy.
 
-const SERVER = new URL(document.currentScript?.src ?? location.href).origin;
+// A module has no currentScript, and a classic script may not mention import.meta. A stack names this file in both.
+const SOURCE = document.currentScript?.src ?? /https?:\/\/[^\s/]+\/widget\.js/.exec(new Error().stack)?.[0];
+const SERVER = new URL(SOURCE ?? location.href).origin;
 const POLL_MS = 4000;
 const DOUBLE_CLICK_MS = 600;
+const SLOW_MS = 3000;
 const PATIENCE_MS = 30000;
 const RECEIPT_MS = 9000;
+const MARGIN = 8;
+const UNREACHABLE = { ok: false, reason: "unreachable" };
 
 function ask(path, { token, language }, method = "GET") {
   const headers = { "accept-language": language, ...(token && { authorization: `Bearer ${token}` }) };
@@ -20,6 +25,7 @@ class Feed {
   #socket;
   #timer;
   #pushed = false;
+  #pinged = false;
   #syncing = false;
 
   static for(token, language) {
@@ -45,7 +51,7 @@ class Feed {
       return response.ok ? response.json() : null;
     };
     const each = async (session) => {
-      const state = await fetchState(session).catch(() => null);
+      const state = await fetchState(session).catch(() => UNREACHABLE);
       if (!this.#pushed) this.#tell(session, state);
     };
     await Promise.all(this.#sessions.map(each));
@@ -62,9 +68,20 @@ class Feed {
       this.#syncing = false;
       if (!this.#buttons.size) return this.#close();
       if (this.#timer) return this.#pushed ? this.#watch() : this.#retry();
-      this.#timer = setInterval(() => this.#retry(), POLL_MS);
+      this.#timer = setInterval(() => (this.#pushed ? this.#ping() : this.#retry()), POLL_MS);
       this.#connect(() => this.poll());
     });
+  }
+
+  /** A server that hangs leaves its socket open, so only its silence tells. */
+  #ping() {
+    if (this.#pinged) {
+      this.#pushed = false;
+      for (const session of this.#sessions) this.#tell(session, UNREACHABLE);
+    } else {
+      this.#socket.send("ping");
+    }
+    this.#pinged = this.#pushed;
   }
 
   #retry() {
@@ -81,6 +98,8 @@ class Feed {
     }
     this.#socket.onopen = () => this.#watch();
     this.#socket.onmessage = ({ data }) => {
+      this.#pinged = false;
+      if (data === "pong") return;
       const { session, state } = JSON.parse(data);
       this.#pushed = true;
       this.#tell(session, state);
@@ -161,8 +180,9 @@ class TurnleafButton extends HTMLElement {
   #bubble = html("div", { class: "bubble", popover: "manual" });
   #feed;
   #inert = false;
-  #busy = false;
+  #busy = new Set(); // the sessions whose rollover is under way
   #hiding;
+  #following;
 
   constructor() {
     super();
@@ -204,12 +224,19 @@ class TurnleafButton extends HTMLElement {
   }
 
   connectedCallback() {
+    if (Object.hasOwn(this, "session")) {
+      // It was set before this script had loaded, and would hide the accessors above for good.
+      const { session } = this;
+      delete this.session;
+      this.session = session;
+    }
     this.#follow();
   }
 
   disconnectedCallback() {
     this.#feed?.delete(this);
     this.#feed = undefined;
+    this.#hide();
   }
 
   attributeChangedCallback(name, before, after) {
@@ -218,7 +245,6 @@ class TurnleafButton extends HTMLElement {
 
   #follow() {
     this.disconnectedCallback();
-    this.#hide();
     this.show(null);
     if (!this.session) return;
     this.#feed = Feed.for(this.getAttribute("token") ?? "", this.#language);
@@ -243,25 +269,30 @@ class TurnleafButton extends HTMLElement {
 
   #tooltip(state, percent) {
     if (!this.session) return this.#word("noSession");
+    if (state === UNREACHABLE) return this.#word("unreachable", { url: SERVER });
     if (!state?.ok) return this.#word(state ? "unseen" : "unknown");
     const meter = this.#word("meter", { number: state.windowNo, percent, band: this.#word(state.band) });
     return `${this.#inert ? state.reason : this.#word("ready")}\n${meter}`;
   }
 
   async #rollOver() {
-    if (this.#inert || this.#busy) return;
+    if (this.#inert) return this.#say(this.#button.title); // a touch screen shows no tooltip
     const { session } = this;
+    if (this.#busy.has(session)) return;
     const feed = this.#feed;
+    const say = (text) => this.session === session && this.#say(text);
     const pause = new Promise((resume) => setTimeout(resume, DOUBLE_CLICK_MS));
-    this.#busy = true;
+    this.#busy.add(session);
     this.#button.classList.add("burst");
     if (this.#announce("turnleaf-rollover", { session }, true)) {
+      const slow = setTimeout(() => say(this.#word("waiting")), SLOW_MS);
       const outcome = await this.#request(session, feed);
-      this.#say(outcome.receipt);
+      clearTimeout(slow);
+      say(outcome.receipt);
       this.#announce("turnleaf-receipt", { session, ...outcome });
     }
     await pause;
-    this.#busy = false;
+    this.#busy.delete(session);
     feed.poll();
   }
 
@@ -286,17 +317,36 @@ class TurnleafButton extends HTMLElement {
     const [first, ...rest] = text.split("\n");
     this.#bubble.replaceChildren(html("strong", {}, first), rest.join("\n"));
     this.#bubble.togglePopover(true);
-    const at = this.getBoundingClientRect();
-    const { offsetWidth: width, offsetHeight: height, style } = this.#bubble;
-    style.left = `${Math.max(8, Math.min(at.left + 13 - width / 2, document.documentElement.clientWidth - width - 8))}px`;
-    style.top = `${at.top > height + 16 ? at.top - height - 8 : at.bottom + 8}px`;
-    addEventListener("keydown", this.#hide, true); // it may be covering the draft
+    this.#place();
+    addEventListener("keydown", this.#dismiss, true); // it may be covering the draft
     clearInterval(this.#hiding);
     this.#hiding = setInterval(() => this.#bubble.matches(":hover") || this.#hide(), RECEIPT_MS);
   }
 
+  /** Keep the bubble by the button. Its own position is measured, since a host's `zoom` scales every length. */
+  #place = () => {
+    const { style, offsetWidth } = this.#bubble;
+    const [at, now] = [this.getBoundingClientRect(), this.#bubble.getBoundingClientRect()];
+    const [zoom, room] = [now.width / offsetWidth || 1, document.documentElement.clientWidth];
+    const left = Math.max(MARGIN, Math.min(at.left + (at.width - now.width) / 2, room - now.width - MARGIN));
+    const top = at.top > now.height + 2 * MARGIN ? at.top - now.height - MARGIN : at.bottom + MARGIN;
+    style.left = `${(parseFloat(style.left) || 0) + (left - now.left) / zoom}px`;
+    style.top = `${(parseFloat(style.top) || 0) + (top - now.top) / zoom}px`;
+    style.maxWidth = `min(470px, ${Math.floor((room - 2 * MARGIN) / zoom)}px)`;
+    cancelAnimationFrame(this.#following);
+    this.#following = requestAnimationFrame(this.#place);
+  };
+
+  #dismiss = (event) => {
+    this.#hide();
+    if (event.key !== "Escape") return;
+    event.preventDefault(); // it was meant for the bubble, and not for the host's dialog
+    event.stopImmediatePropagation();
+  };
+
   #hide = () => {
-    removeEventListener("keydown", this.#hide, true);
+    removeEventListener("keydown", this.#dismiss, true);
+    cancelAnimationFrame(this.#following);
     clearInterval(this.#hiding);
     if (this.#bubble.matches(":popover-open")) this.#bubble.hidePopover();
   };

@@ -80,6 +80,7 @@ class PageSocket(Follower):
         """A page has nothing to say."""
 
     async def changed(self, notice: Changed) -> None:
+        """Pass a notice on. One that names no session only asks whether the sign-in still holds."""
         if not await self._user():
             await self.hang_up(REFUSED, "Signed out.")
         for name in notice["sessions"]:
@@ -107,6 +108,9 @@ class ButtonSocket(Follower):
     watch = Watch(frozenset())
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None, **_: object) -> None:
+        if text_data == "ping":  # a page's script cannot send the protocol's own
+            await self.send("pong")
+            return
         try:
             self.watch = msgspec.json.decode(text_data or "", type=Watch)
         except (msgspec.DecodeError, RecursionError):

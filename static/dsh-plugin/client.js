@@ -1,4 +1,4 @@
-// The half that runs in dsh's page: the button, whose click runs /smart-compact so that dsh shows the receipt.
+// The half that runs in dsh's page: the button.
 
 window.__ModuleLoader__.load({
   id: "turnleaf-dsh",
@@ -17,7 +17,10 @@ window.__ModuleLoader__.load({
     }
 
     function apply(ctx) {
+      // With a token the button shows its own receipt, in dsh's language and whatever view is open. There is none if
+      // this page was loaded before Turnleaf ran, and the click is then /smart-compact.
       const click = (event) => {
+        if (token) return;
         event.preventDefault();
         ctx.remote.commands.execute(event.detail.session, "/smart-compact", []);
       };

@@ -1,9 +1,11 @@
 """The embed page's composer, through the gateway."""
 
+import threading
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.rig import ANCHOR, Agent, fail, filler, hang_up, say, think
+from tests.rig import ANCHOR, Agent, fail, filler, hang_up, raw, say, stall, think
 
 KEY = "typed-dummy-key-7f3a"
 
@@ -59,3 +61,39 @@ def test_a_failure_is_shown_and_gives_the_message_back(signed_in, server, model,
     expect(page.locator("#failure")).to_be_visible()
     expect(page.get_by_label("Message", exact=True)).to_have_value("Hello.")
     expect(page.get_by_role("log").locator("li")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("move", "message"),
+    [
+        (raw("<html>" + "<p>Bad gateway</p>" * 99, status=502, content_type="text/html"), "502 · The provider, or a"),
+        (raw('{"error": {"message": "No credit left."}}', content_type="application/json"), "No credit left."),
+    ],
+    ids=["html", "200"],
+)
+def test_an_odd_failure_gets_a_short_and_true_message(signed_in, server, model, move, message):
+    page = composer(signed_in, server, model)
+    send(page, model, "Hello.", move)
+    expect(page.locator("#failure")).to_contain_text(message)
+    assert len(page.locator("#failure").inner_text()) < 100
+
+
+def test_a_stopped_server_is_named(signed_in, start_server):
+    server = start_server()
+    page = composer(signed_in, server, model := Agent(server).model)
+    server.stop()
+    send(page, model, "Hello.")
+    expect(page.locator("#failure")).to_contain_text("Turnleaf did not answer")
+
+
+def test_stop_keeps_what_had_come_and_the_chat_goes_on(signed_in, server, model):
+    page, go_on = composer(signed_in, server, model), threading.Event()
+    model.will([say("Once upon a time"), stall(go_on), say(" never")])
+    page.get_by_label("Message", exact=True).fill("A story.")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("log")).to_contain_text("Once upon a time")
+    page.get_by_role("button", name="Stop").click()
+    go_on.set()
+    send(page, model, "Shorter.", "The end.")
+    expect(page.locator("#failure")).to_be_hidden()
+    assert model.last.texts("say") == ["Once upon a time"]
