@@ -8,6 +8,8 @@ urlpatterns = [
     path("healthz", health.healthz),
     path("metrics", metrics.metrics),
     path("login", signin.login, name="login"),
+    path("logout", signin.logout, name="logout"),
+    path("admin/logout/", signin.logout),
     path("admin/login/", signin.admin_login),
     path("admin/", admin.site.urls),
     path("api/", api.urls),

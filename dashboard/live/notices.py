@@ -31,12 +31,19 @@ class Courier:
         self._thread = ThreadPoolExecutor(1, "notices")  # Python lets it finish at exit, so a command's notices leave
 
     def take(self, session: Session) -> None:
+        self._queue(session.user_id, session.name)
+
+    def check_sign_ins(self, user_id: int) -> None:
+        """Have a user's open pages find out whether they are still signed in."""
+        self._queue(user_id)
+
+    def _queue(self, user_id: int, *names: str) -> None:
         if not self.socket_loop and isinstance(channel_layers["default"], InMemoryChannelLayer):
             return  # no page has been opened
         with self._lock:
             if not self._changes:
                 self._thread.submit(self._deliver)
-            self._changes[session.user_id].add(session.name)
+            self._changes[user_id].update(names)
 
     def _deliver(self) -> None:
         time.sleep(GATHER_SECONDS)

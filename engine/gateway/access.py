@@ -39,7 +39,7 @@ def is_local(peer: str, headers: Mapping[str, str]) -> bool:
     """Whether the peer is on this machine, and is no proxy for one that is not. It then counts as the owner."""
     host = split_domain_port(headers.get("host", ""))[0]
     proxied = any(header in headers for header in PROXY_HEADERS)
-    return settings.OPTIONS.server.trust_loopback and _is_loopback(peer) and _is_loopback(host) and not proxied
+    return settings.OPTIONS.server.trust_loopback and is_loopback(peer) and is_loopback(host) and not proxied
 
 
 async def user_of(exchange: Exchange) -> int:
@@ -91,7 +91,7 @@ def _take_from_headers(exchange: Exchange) -> set[str]:
     return given
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host.strip("[]").removeprefix("::ffff:")).is_loopback
     except ValueError:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from uuid import UUID
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
@@ -13,19 +14,32 @@ from engine.archive import db
 from engine.archive.models import Key
 
 PREFIX = "tlk_"
+SHOWN_CHARS = len(PREFIX) + 6
 PATTERN = re.compile(rf"{PREFIX}[0-9a-f]{{48}}")
 
 _VALID = "SELECT user_id FROM engine_key WHERE hash = %s AND revoked IS NULL"
 _last_known: dict[str, int] = {}  # for while the database cannot be read
 
 
-def issue(username: str, label: str = "") -> tuple[Key, str]:
-    """Make a key, and return its row and its text, which nothing can tell again. The user is made if need be."""
+def issue(username: str, label: str = "", form: UUID | None = None) -> tuple[Key, str]:
+    """Make a key, and return its row and its text, which nothing can tell again. The user is made if need be.
+
+    A `form` gets one key. If it comes again, its row is returned with no text.
+    """
     text = PREFIX + secrets.token_hex(24)
-    rights = {"is_staff": True, "password": make_password(None)}  # staff can edit their own notes in the admin
     with db.writing():
-        user = User.objects.get_or_create(username=username, defaults=rights)[0]
-        return Key.objects.create(user=user, label=label, hash=_hash(text)), text
+        if form and (issued := Key.objects.filter(form=form).first()):
+            return issued, ""
+        row = Key(user=_user_named(username), label=label, hash=_hash(text), start=text[:SHOWN_CHARS], form=form)
+        row.save()
+    return row, text
+
+
+def _user_named(name: str) -> User:
+    """Find or make a user, whatever the name's case. Where two differ only in that, the exact spelling decides."""
+    alike = [user for user in User.objects.order_by("pk") if user.username.casefold() == name.casefold()]
+    rights = {"is_staff": True, "password": make_password(None)}  # staff can edit their own notes in the admin
+    return min(alike, key=lambda user: user.username != name) if alike else User.objects.create(username=name, **rights)
 
 
 def revoke(key: Key) -> None:

@@ -97,7 +97,9 @@ def test_grey_says_why_and_recovers_without_polling(page, server):
     asked.clear()
     assert agent.state()["reason"] in button.get_attribute("title")
     button.click(force=True)
-    page.clock.run_for(20_000)
+    for pongs in range(1, 4):
+        page.clock.run_for(4_000)
+        until(lambda pongs=pongs: button.is_disabled() and pushes.count("pong") >= pongs)
 
     agent.work("Read it all.", *[11_000] * 5)
     expect(button).to_have_attribute("data-band", "grace")
@@ -124,7 +126,7 @@ def test_it_fails_open_and_is_right_again_after_a_restart(page, start_server):
     button = host(page, server, agent.session)
     in_window(button, 1)
     server.stop()
-    expect(button).to_have_attribute("title", re.compile("unknown"))
+    expect(button).to_have_attribute("title", re.compile("did not answer"))
     button.click()
     expect(receipt(page)).to_contain_text(f"❌ Turnleaf did not answer at {server.url}")
 

@@ -64,7 +64,7 @@ def test_a_slow_rollover_belongs_to_the_session_that_was_clicked(page, server):
     button.click()
     expect(receipt(page)).to_contain_text("Window #3 opened")
     held[0].continue_()
-    page.wait_for_function("receipts.length === 2")
+    until(lambda: page.evaluate("receipts.length") == 2)
     expect(receipt(page)).to_contain_text("Window #3 opened")
 
 

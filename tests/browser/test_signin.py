@@ -27,3 +27,16 @@ def test_the_api_docs_work_with_no_other_host(signed_in, server):
         page.get_by_role("button", name="Execute").click()
     assert answered.value.json()["kind"] == "other"
     assert all(url.startswith((server.url, "data:")) for url in asked)
+
+
+def test_a_pasted_link_signs_in_and_signing_out_reaches_the_other_tabs(page, server):
+    page.goto(server.url)
+    expect(page.get_by_text("turnleaf open")).to_be_visible()
+    page.get_by_label("Token").fill(f"{server.url}/login?token={server.token}")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    other = page.context.new_page()
+    other.goto(f"{server.url}/embed/")
+    other.get_by_role("button", name="Sign out").click()
+    expect(other.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(page.get_by_role("link", name="Signed out")).to_be_visible()

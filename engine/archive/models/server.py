@@ -50,6 +50,8 @@ class Key(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("user"))
     label = models.CharField(_("label"), max_length=100, blank=True)
     hash = models.CharField(max_length=64, unique=True)
+    start = models.CharField(_("starts with"), max_length=12, blank=True)  # enough to tell two keys apart
+    form = models.UUIDField(null=True, unique=True)  # the form that asked for it, which a reload sends again
     issued = models.DateTimeField(_("issued"), default=timezone.now)
     revoked = models.DateTimeField(_("revoked"), null=True)
 
