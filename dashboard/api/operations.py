@@ -10,6 +10,7 @@ from dashboard.access import find_session, session_of
 from dashboard.api import schemas
 from dashboard.api.auth import BUTTON, Asked, loopback
 from engine.archive.models import Session
+from engine.operations.budget import set_budget
 from engine.operations.diagnosis import diagnose
 from engine.operations.report import report
 from engine.operations.rescue import rescue
@@ -50,6 +51,12 @@ def undo_window(request: Asked, id: str, preview: Preview = False) -> object:
 def rescue_session(request: Asked, id: str, preview: Preview = False) -> object:
     """Walk the rescue ladder, as `/rescue` does."""
     return rescue(session_of(request.auth, id), preview=preview)
+
+
+@router.post("/sessions/{anything:id}/budget", response=schemas.Outcome, summary="Budget")
+def budget(request: Asked, id: str, wanted: schemas.Budget) -> object:
+    """Set the size that a session's windows stay under, as `/turnleaf budget` does."""
+    return set_budget(session_of(request.auth, id), str(wanted.size))
 
 
 @router.get("/sessions/{anything:id}/rescue", response=schemas.Outcome)

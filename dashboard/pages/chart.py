@@ -73,7 +73,7 @@ def draw(session: Session, budget: Budget) -> Chart | None:
     points, drops = _joined(teeth, opened, session.readings.filter(window__lt=oldest).count())
     first, last = points[0].step, points[-1].step
     peak = max(point.tokens for tooth in teeth.values() for point in tooth)  # a refused request may run off the top
-    top = max(1, peak, min(budget.window, FLATTEST * peak))
+    top = max(1, peak, min(budget.size, FLATTEST * peak))
     axes = Axes(first, max(last - first, FEWEST_STEPS), round(top * HEADROOM))
     line, ground = [(point.step, point.tokens) for point in points], [(last, 0), (first, 0)]
     return Chart(

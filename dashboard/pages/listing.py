@@ -6,8 +6,8 @@ from datetime import datetime, time
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import F, FloatField, Q, QuerySet
-from django.db.models.functions import Cast, Greatest
+from django.db.models import FloatField, Q, QuerySet
+from django.db.models.functions import Cast, Coalesce, Greatest, NullIf
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from msgspec import Struct
@@ -19,7 +19,7 @@ from engine.archive.models import Session
 from engine.context.budget import Band
 
 PAGE_SESSIONS = 25
-PRESSURE = Cast("used_tokens", FloatField()) / Greatest(F("window_tokens"), 1)
+PRESSURE = Cast("used_tokens", FloatField()) / Greatest(Coalesce(NullIf("cap_tokens", 0), "window_tokens"), 1)
 
 
 class Place(Struct, frozen=True):

@@ -3,14 +3,13 @@
 from itertools import accumulate, pairwise
 from math import ceil
 
-from django.conf import settings
 from django.db.models.functions import Coalesce
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from dashboard.pages.words import percent
 from engine.archive.models import Session
-from engine.context.budget import Budget, Source
+from engine.context.budget import Budget
 
 PACE_STEPS = 12  # the recent steps whose growth is taken to go on
 
@@ -23,12 +22,6 @@ class Part(Struct, frozen=True):
     width: str
 
 
-def last_budget(session: Session) -> Budget:
-    """As at its last step, like its band."""
-    window = session.window_tokens or settings.OPTIONS.rescue.window_fallback
-    return Budget(window, Source(session.window_source or Source.ASSUMED), settings.OPTIONS, session.scale)
-
-
 def parts(session: Session) -> list[Part]:
     """Providers report only a total, which is shared out by Turnleaf's own count."""
     own = [
@@ -39,7 +32,7 @@ def parts(session: Session) -> list[Part]:
     ]
     scale = session.used_tokens / max(1, sum(count for *_names, count in own))
     sizes = [round(count * scale) for *_names, count in own]
-    whole = max(session.window_tokens, session.used_tokens)
+    whole = max(session.full_tokens, session.used_tokens)
     return [
         Part(name, label, size, percent(end - size, whole), percent(size, whole))
         for (name, label, _count), size, end in zip(own, sizes, accumulate(sizes), strict=True)

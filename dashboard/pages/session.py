@@ -2,6 +2,7 @@
 
 from base64 import b64decode
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
 from django.db.models import Sum
@@ -15,6 +16,7 @@ from dashboard.pages.links import number_in
 from engine.archive.compression import printable
 from engine.archive.models import Event
 from engine.archive.records import event_of
+from engine.operations.meter import last_budget
 from engine.wire.images import images_in
 
 PAGE_WINDOWS = 6
@@ -24,7 +26,7 @@ PAGE_RESCUES = 3
 @login_required
 def session_page(request: HttpRequest, name: str) -> HttpResponse:
     session = session_of(request.user, name)
-    contents, budget = contents_of(session), meter.last_budget(session)
+    contents, budget = contents_of(session), last_budget(session, settings.OPTIONS)
     query, window = request.GET.get("q", ""), number_in(request, "window")
     holding_window = session.windows.filter(number__gt=window).count() // PAGE_WINDOWS + 1 if window else 1
     windows = Paginator(session.windows.order_by("-number"), PAGE_WINDOWS)

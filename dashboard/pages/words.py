@@ -2,11 +2,21 @@
 
 from django.utils.translation import gettext_lazy as _
 
-from engine.operations.receipts import SOURCES
+from engine.operations.receipts import CAPS, SOURCES
 
 WORDS = {
     "band": {"quiet": _("quiet"), "grace": _("grace"), "forced": _("forced")},
     "source": {source.value: text for source, text in SOURCES.items()},
+    "cap": {cap.value: text for cap, text in CAPS.items()},
+    "break": {
+        "model": _("The model changed"),
+        "window": _("A new window opened"),
+        "tools": _("The agent changed its tools"),
+        "system": _("The agent changed its system prompt"),
+        "rewind": _("The history was rewound"),
+        "idle": _("The cache expired in a pause"),
+        "unknown": _("An edit to the history, or the provider"),
+    },
     "trigger": {
         "manual": _("manual rollover"),
         "pressure": _("automatic rollover"),
@@ -20,6 +30,7 @@ WORDS = {
         "manual": _("Asked for"),
         "overflow": _("Context overflow"),
         "output_reserve": _("No room for the output"),
+        "ceiling": _("Above the account's allowance"),
         "too_large": _("Too many bytes"),
         "other": _("Not an overflow"),
     },

@@ -8,6 +8,7 @@ from django.utils.safestring import SafeString
 
 from dashboard.pages import days, links, markup, words
 from engine.archive.compression import printable
+from engine.operations.billing import dollars
 from engine.operations.receipts import step_line
 
 register = template.Library()
@@ -16,6 +17,7 @@ for function in (links.session_url, links.window_url, words.word, words.short, w
 register.filter(links.export_url)
 register.filter(links.folder_name)
 register.filter(days.day_name)
+register.filter(dollars)
 register.filter(markup.plain)
 register.filter(markup.marked)
 register.simple_tag(links.event_url)

@@ -34,7 +34,7 @@ def report_at(tree: Tree, snapshot: Snapshot) -> Outcome:
         _("A rescue would do this:") if result.plan else _("A rescue would change nothing:"),
         rescue.what_changes(snapshot, result.plan) if result.plan else "",
         *map(receipts.step_line, result.attempts),
-        _("Closed lanes: %s.") % (lanes or _("none")),
+        _("Not asked to compact again, since it was refused: %s.") % lanes if lanes else "",
         _("Last rescue: %s") % (f"{last.created:%Y-%m-%d %H:%M} UTC, {last}" if last else _("none")),
     )
     receipt = receipts.success(*lines) if used <= budget.window else receipts.failure(*lines)

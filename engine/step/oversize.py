@@ -30,6 +30,7 @@ from engine.wire.protocol import Reply
 from engine.wire.request import Request
 
 log = logging.getLogger(__name__)
+ESTIMATE_ERROR = 1.15  # by which Turnleaf's count may be above the provider's
 SMALL_OUTPUT_LIMIT = 1024  # tokens that a model may well spend on thought alone
 
 
@@ -107,7 +108,8 @@ class SizeRescue:
             return Remedy.AS_IT_IS
         if result.plan is None:
             remedy = self._give_up(state, error)
-            session.note_hopeless(_state_hash(state, state.render()))
+            if view.budget.source.is_guess or not _is_server_fault(error):
+                session.note_hopeless(_state_hash(state, state.render()))
             return remedy
         if _bounds_the_window(view, verdict, error):
             self.pending.unstated_size = view.own_tokens
@@ -168,7 +170,7 @@ def preflight(state: StepState, view: View) -> View:
     """Rescue a request that is known not to fit. The agent is asked to compact only after a real refusal."""
     snapshot = state.snapshot()
     result = ladder.descend(snapshot, ladder.target_for_window(snapshot.budget, _agent_lane(state, view)))
-    if not result.handed:
+    if not result.handed and not _cuts_on_a_guess(state, view, result):
         _conclude_at_once(state, snapshot, result, Cause("preflight"))
     return state.render()
 
@@ -206,6 +208,12 @@ def _met_output_limit(request: Request, sent: View, reply: Reply) -> bool:
     if sent.budget.source is Source.ASSUMED:
         return reply.usage is None and 0 < request.output_limit <= SMALL_OUTPUT_LIMIT
     return max(sent.used_tokens, reply.usage.input if reply.usage else 0) < sent.budget.window // 2
+
+
+def _cuts_on_a_guess(state: StepState, view: View, result: LadderResult) -> bool:
+    """Whether a plan would cut the user's words though the provider's own count might find room for them."""
+    cut = (state.tree.events[seq] for seq, _ in (result.plan.window.excerpts if result.plan else ()))
+    return view.used_tokens <= view.budget.window * ESTIMATE_ERROR and any(event.is_request for event in cut)
 
 
 def _is_server_fault(error: UpstreamError) -> bool:

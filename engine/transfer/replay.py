@@ -72,12 +72,12 @@ class _Replay:
                 self.pause()
                 path = self._place(history, start).path
         placed = place(self.tree, as_pruned(self.log), self.agent, self.options)
+        self._name()  # first, since the meter goes by the agent too
         if self._is_ahead(placed):
             self._describe()
             self._move_head(placed)
         else:
             meter.enter_window(session, self.tree.index.window_at(session.head).number)
-        self._name()
 
     def _place(self, history: History, start: int) -> Placed:
         placed = place(self.tree, history.messages[: start + MESSAGES_AT_ONCE], self.agent, self.options)

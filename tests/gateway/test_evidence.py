@@ -35,8 +35,10 @@ def test_two_walks_open_one_window(new_agent):
     assert (len(agent.model.overflows), agent.state()["windowNo"]) == (2, 2)
 
 
-def test_the_agents_retry_gets_further_than_a_rescue_that_ran_out_of_attempts(new_agent):
-    agent = new_agent(window=4_000, told=False, overflow=NO_NUMBERS).preload("Build.", *[150] * 600).hear("Go on.")
+def test_the_agents_retry_gets_further_than_a_rescue_that_ran_out_of_attempts(new_agent, start_server):
+    server = start_server("[rescue]\nmax_attempts_per_turn = 1")
+    agent = new_agent(on=server, window=8_000, told=False, overflow=NO_NUMBERS)
+    agent.preload("Build.", *[600] * 90).hear("Go on.")
     statuses = [agent.send().status for _ in range(2)]
     assert statuses == [400, 200] and agent.state()["windowNo"] == 2
 
@@ -87,6 +89,11 @@ def test_a_cut_request_keeps_what_fits_and_only_the_person_is_told(new_agent, pr
     assert agent.ask("Thanks.", "Welcome.").text == "Welcome."
     assert NOTICE not in agent.model.last.text and agent.model.cache_breaks == 0
     assert agent.archived().count("Looks fine.") == 1 and not any(NOTICE in text for text in agent.archived())
+
+
+def test_a_request_that_only_turnleafs_estimate_finds_too_long_goes_whole(new_agent):
+    agent, paste = new_agent(window=32_000), filler("contract", 30_000)
+    assert agent.ask(paste, "Fine.").text == "Fine." and paste in agent.model.last.text
 
 
 @pytest.mark.parametrize("fields", [{"response_format": {"type": "json_object"}}, {}], ids=["asked for", "volunteered"])

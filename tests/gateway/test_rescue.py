@@ -265,7 +265,7 @@ def test_a_rescue_can_be_previewed_and_undone(new_agent):
 def test_the_status_of_a_stuck_session_reports_and_changes_nothing(new_agent, typed):
     agent = talked(new_agent(window=16_000))
     report = agent.ask(typed).text
-    wanted = ("Does not fit", "Measured", "16000", "config.toml", "Folded", "Closed lanes: none", "Last rescue: none")
+    wanted = ("Does not fit", "Measured", "16000", "config.toml", "Folded", "Last rescue: none")
     assert [text for text in wanted if text not in report] == []
     assert agent.state()["windowNo"] == 1 and not agent.model.seen + agent.model.overflows
 

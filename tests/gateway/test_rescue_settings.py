@@ -90,7 +90,7 @@ def test_a_refused_compaction_closes_the_lane_until_restart(stuck_with):
     compacting.headers["x-deepseek-harness-compact"] = "1"
     assert compacting.hear("Summarise.").send(fail(400, "Compaction is not yours")).status == 400
     agent = of_dsh(talked(stuck()))
-    assert agent.ask("Go on.", "Alive.").text == "Alive." and "Closed lanes: dsh" in agent.ask("/rescue status").text
+    assert agent.ask("Go on.", "Alive.").text == "Alive." and "was refused: dsh" in agent.ask("/rescue status").text
     agent.server.restart()
     assert of_dsh(talked(stuck())).hear("Go on.").send().status == 400
 

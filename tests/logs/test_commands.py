@@ -58,6 +58,16 @@ def test_a_terminal_without_unicode_gets_its_report(own, tmp_path, monkeypatch):
     assert "It fits" in own.run("scan", Pi().work("中文").save(tmp_path)).stdout
 
 
+def test_scan_estimates_what_a_budget_would_have_saved(start_server, tmp_path):
+    priced, log = start_server('[prices]\n"logged-model" = { input = 10, output = 0 }'), Claude().ask("Build.")
+    for n in range(1, 41):
+        log.usage = n * 4_000
+        log.reply(f"Step {n}.", "ok")
+    report = priced.run("scan", "--budget", "40k", log.save(tmp_path)).stdout
+    assert "40 calls cost $32.80 (reported usage" in report and "counts no extra re-reading" in report
+    assert 7 < float(report.partition("would have cost about $")[2].split()[0]) < 12
+
+
 def test_scan_stores_nothing_and_foretells_the_rescue(own, tmp_path):
     small, large = Pi().work("one"), Claude().ask("Build.")
     for n in range(12):
