@@ -1,21 +1,23 @@
-"""A search from end to end: catch up, rank, confirm exact strings against the events, and cut snippets."""
+"""Running a search from end to end: catch up, rank, confirm exact strings against the events, and cut passages."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from msgspec import Struct
 
-from engine.archive.models import Event
-from engine.search import snippets, store
-from engine.search.indexing import catch_up
+from engine.search import snippets, unindexed
+from engine.search.indexing import catch_up_within
 from engine.search.query import Query, parse
 from engine.search.ranking import Mask, Numbers, Place, Ranking
-from engine.search.texts import EventRow
+from engine.search.shortlist import shortlist
+from engine.search.texts import CHUNK_CHARS, EventRow, chunk_end
 
 log = logging.getLogger(__name__)
+
+CATCH_UP_TOKENS = 750_000  # indexed before a search answers, in about a second. The server's sweep does the rest
 
 # The most that is read, likeliest events first,
 QUOTED_TOKENS = 50_000_000  # for a string in quotes,
@@ -23,7 +25,17 @@ PIECE_TOKENS = 500_000  # for a name that is unknown, but may be a piece of a lo
 GLANCE_TOKENS, GLANCE_EVENTS = 150_000, 100  # and to see whether a query's words stand together as typed.
 
 
+class Passage(Struct, frozen=True):
+    """A verbatim stretch of an event that matches."""
+
+    offset: int  # in characters
+    text: str
+    score: float
+
+
 class Hit(Struct, frozen=True):
+    """An event that matches."""
+
     session_id: int
     seq: int
     role: str
@@ -34,6 +46,21 @@ class Hit(Struct, frozen=True):
     tokens: int  # the cost of reading the event whole
     snippet: str  # the matching words and what surrounds them, verbatim
     offset: int  # where the snippet starts in the event's text, in characters
+    passages: list[Passage]  # longer than the snippet, and best first
+    chars: int
+    tag: str
+    parent: int
+    partner: int  # the seq of a result's call or a call's result, or 0
+    is_exact: bool  # it holds the query as that was typed
+
+
+class Found(Struct, frozen=True):
+    """The hits of a search, and what it could not look at closely."""
+
+    hits: list[Hit]
+    unindexed: Mapping[
+        int, int
+    ] = {}  # by session: the seq after which events were only scanned, as far as time allowed
 
 
 def search(
@@ -45,38 +72,79 @@ def search(
     tool: str = "",
     window: int | None = None,
 ) -> list[Hit]:
-    """The events of these sessions that match best, best first."""
+    """Return the hits of `find` alone."""
+    return find(session_ids, query, limit=limit, role=role, tool=tool, window=window).hits
+
+
+def find(
+    session_ids: Sequence[int],
+    query: str,
+    *,
+    limit: int = 10,
+    role: str = "",
+    tool: str = "",
+    window: int | None = None,
+) -> Found:
+    """Find the events that match best, best first. Sessions that come earlier in the list count as more recent."""
     if not query.strip() or not session_ids or limit < 1:
-        return []
-    _catch_up(session_ids)
-    asked = parse(query)
-    ranking = Ranking(session_ids, asked)
-    allowed = ranking.allowed(role, tool, window)
+        return Found([])
+    behind, asked = _catch_up(session_ids), parse(query)
+    scanned = [
+        _hit(event, text, span, Place(event.session_id, event.seq, [], False, 0), is_exact)
+        for event, text, span, is_exact in unindexed.matches(behind, asked)
+        if event.passes(role, tool, window)
+    ]
+    is_filtered = bool(role or tool) or window is not None  # which the postings know nothing of
+    ranking = Ranking(session_ids if is_filtered else shortlist(session_ids, asked, limit), asked)
+    ranked = _ranked(asked, ranking, ranking.allowed(role, tool, window), limit)
+    seen = {(hit.session_id, hit.seq) for hit in ranked}  # a long event may be indexed in part
+    scanned = [hit for hit in scanned if (hit.session_id, hit.seq) not in seen]
+    return Found(sorted([*scanned, *ranked], key=lambda hit: not hit.is_exact)[:limit], behind)
+
+
+def rows_at(places: Iterable[tuple[int, int]]) -> dict[tuple[int, int], EventRow]:
+    """Read events by their session and seq. One that was forgotten a moment ago is missing."""
+    seqs = defaultdict(list)
+    for session_id, seq in places:
+        seqs[session_id].append(f"{seq:d}")
+    if not seqs:
+        return {}
+    # Plain SQL, as the ORM takes longer to build this query than the database to answer it.
+    wanted = " OR ".join(f"(session_id = {each:d} AND seq IN ({', '.join(seqs[each])}))" for each in seqs)
+    columns = ", ".join(f'"{name}"' for name in EventRow._fields)
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {columns} FROM engine_event WHERE {wanted}")
+        return {row[:2]: EventRow._make(row) for row in cursor.fetchall()}
+
+
+def _catch_up(session_ids: Sequence[int]) -> dict[int, int]:
+    try:
+        return catch_up_within(session_ids, CATCH_UP_TOKENS)
+    except DatabaseError as error:
+        log.warning("Search may miss the newest events, which could not be indexed: %s", error)
+        return {}
+
+
+def _ranked(query: Query, ranking: Ranking, allowed: Mask, limit: int) -> list[Hit]:
+    """List the indexed events that hold the query as it was typed, and then the others by score."""
     limit = min(limit, len(allowed))
-    hits = dict(islice(_exact(asked, ranking, allowed), limit))
-    if asked.strict or len(hits) == limit:
+    hits = dict(islice(_exact(query, ranking, allowed), limit))
+    if query.strict or len(hits) == limit:
         return list(hits.values())
 
     matching = allowed & (ranking.scores > 0)
-    if asked.is_name and (hits or (matching & ranking.holding_all(asked.likely)).any()):
-        matching &= ranking.holding_all(asked.likely)  # beside the name itself, its parts alone are noise
+    if query.is_name and (hits or (matching & ranking.holding_all(query.likely)).any()):
+        matching &= ranking.holding_all(query.likely)  # beside the name itself, its parts alone are noise
     matching[list(hits)] = False
-    for number, place, event in _read(ranking, ranking.best_first(matching, limit - len(hits))):
+    for number, place, event in _read(ranking, ranking.best_first(matching, limit - len(hits)), limit):
         text = event.text()
-        hits[number] = _hit(event, text, snippets.densest(text, place.start, ranking.rarity, event.is_json(text)))
+        span = snippets.densest(text, place.chunks[0][0], ranking.rarity, event.is_json(text))
+        hits[number] = _hit(event, text, span, place, is_exact=False)
     return list(hits.values())
 
 
-def _catch_up(session_ids: Collection[int]) -> None:
-    try:
-        for session_id in session_ids if len(session_ids) == 1 else set(store.behind()).intersection(session_ids):
-            catch_up(session_id)
-    except DatabaseError as error:
-        log.warning("Search may miss the newest events, which could not be indexed: %s", error)
-
-
 def _exact(query: Query, ranking: Ranking, allowed: Mask) -> Iterator[tuple[int, Hit]]:
-    """Events that hold the query's exact strings: those that the index points to, then any that it cannot see."""
+    """Yield events that hold the query's exact strings: those that the index points to, or any that it cannot see."""
     likely = allowed & ranking.holding_all(query.likely)
     if query.strict or (query.is_code and not likely.any()):
         possible = allowed & ranking.holding_all(query.certain)
@@ -88,48 +156,54 @@ def _exact(query: Query, ranking: Ranking, allowed: Mask) -> Iterator[tuple[int,
 
 
 def _confirm(query: Query, ranking: Ranking, events: Numbers, tokens: int) -> Iterator[tuple[int, Hit]]:
+    """Read these events, up to so many tokens, and yield those that do hold the exact strings."""
     for number, place, event in _read(ranking, events):
         if place.is_echo and not query.strict:  # its wording must not lift it over what it retells
             continue
         text = event.text()
         spans = [snippets.find(text, string, event.is_json(text)) for string in query.strings]
         if spans[0] and all(spans):
-            yield number, _hit(event, text, spans[0])
+            place = place._replace(chunks=place.chunks[:1]) if query.strict else place
+            yield number, _hit(event, text, spans[0], place, is_exact=True)
         tokens -= event.tokens
         if tokens < 0:
             return
 
 
-def _read(ranking: Ranking, numbers: Numbers) -> Iterator[tuple[int, Place, EventRow]]:
-    """These events in this order, in pages that grow, as the first few are often enough."""
+def _read(ranking: Ranking, numbers: Numbers, first_page: int = 10) -> Iterator[tuple[int, Place, EventRow]]:
+    """Read these events in this order, in pages that grow, as the first few are often enough."""
     done = 0
-    while page := numbers[done : done + min(max(done, 10), 400)].tolist():
+    while page := numbers[done : done + min(max(done, first_page), 400)].tolist():
         done += len(page)
         places = [ranking.place(number) for number in page]
-        seqs = defaultdict(list)
-        for place in places:
-            seqs[place.session_id].append(place.seq)
-        events = {
-            row[:2]: EventRow._make(row)
-            for session_id, wanted in seqs.items()
-            for row in Event.objects.filter(session_id=session_id, seq__in=wanted).values_list(*EventRow._fields)
-        }
+        events = rows_at(place[:2] for place in places)
         for number, place in zip(page, places, strict=True):
-            if event := events.get(place[:2]):  # unless it was forgotten a moment ago
+            if event := events.get(place[:2]):
                 yield number, place, event
 
 
-def _hit(event: EventRow, text: str, span: snippets.Span) -> Hit:
+def _hit(event: EventRow, text: str, span: snippets.Span, place: Place, is_exact: bool) -> Hit:
     snippet, offset = snippets.around(text, span)
+    passages = [Passage(start, text[start : chunk_end(text, start)], score) for start, score in place.chunks]
+    if is_exact or not passages:  # the chunks know nothing of where the string stands
+        around, start = snippets.around(text, span, CHUNK_CHARS)
+        apart = [other for other in passages if not start - len(other.text) < other.offset < start + len(around)]
+        passages = [Passage(start, around, passages[0].score if passages else 0), *apart]
     return Hit(
-        event.session_id,
-        event.seq,
-        event.role,
-        event.kind,
-        event.tool,
-        event.window,
-        event.time,
-        event.tokens,
-        snippet,
-        offset,
+        session_id=event.session_id,
+        seq=event.seq,
+        role=event.role,
+        kind=event.kind,
+        tool=event.tool,
+        window=event.window,
+        time=event.time,
+        tokens=event.tokens,
+        snippet=snippet,
+        offset=offset,
+        passages=passages,
+        chars=len(text),
+        tag=event.tag,
+        parent=event.parent,
+        partner=place.partner,
+        is_exact=is_exact,
     )

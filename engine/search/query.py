@@ -1,4 +1,4 @@
-"""What a query asks for. There is no syntax to get wrong: quotes mark exact strings, and the rest is text."""
+"""Parsing a query. There is no syntax to get wrong: quotes mark exact strings, and the rest is text."""
 
 import re
 from collections.abc import Iterator
@@ -17,6 +17,9 @@ _WEAK = 0.3  # of a lone Chinese character, and of a word that only frames the q
 
 
 class Query(Struct, frozen=True):
+    """A query as the terms and the exact strings to look for."""
+
+    words: list[str]  # the telling ones, folded, for text that is not indexed yet
     weights: dict[int, float]  # by term. A stop word weighs nothing, but helps to find an exact string
     labels: list[int]  # the terms that its words have when they head a text
     strings: list[str]  # exact strings, folded; an event that holds them all comes first
@@ -34,7 +37,7 @@ class Query(Struct, frozen=True):
 
 
 def fold(text: str) -> str:
-    """Lower case, with every character in its place."""
+    """Turn text to lower case, with every character staying at its offset."""
     return text.replace("İ", "i").lower().replace("ς", "σ")
 
 
@@ -51,6 +54,11 @@ def parse(text: str) -> Query:
     strings, strict = _strings(text)
     is_sentence = len(terms.RUN.sub(lambda run: " 字" * (len(run[0]) // 2), text).split()) > 2
     return Query(
+        words=[
+            fold(word)
+            for word in dict.fromkeys([*terms.WORD.findall(text), *terms.RUN.findall(text)])
+            if _weight(word) == 1
+        ],
         weights=weights,
         labels=[terms.label_term(word) for word in dict.fromkeys(words) if word not in STOP_WORDS][:12],
         strings=[fold(string) for string in strings],
@@ -64,7 +72,7 @@ def parse(text: str) -> Query:
 
 
 def _strings(text: str) -> tuple[list[str], bool]:
-    """The exact strings to look for, and whether the query is nothing else."""
+    """Return the exact strings to look for, and whether the query is nothing else."""
     quoted = ["".join(groups) for groups in _QUOTED.findall(text)]
     rest = _QUOTED.sub("", text)
     if quoted and not rest.strip():
@@ -96,13 +104,14 @@ def _weight(word: str) -> float:
 
 
 def _whole_terms(string: str) -> Iterator[int]:
-    """Capitals decide a word's parts, and an exact string matches in either case, so parts are left out."""
+    """Yield the terms of a string's whole words. Their parts depend on capitals, which an exact string ignores."""
     for word in terms.WORD.findall(string):
         yield from terms.word_terms(word)[:1]
     yield from (terms.hashed(gram) for _, gram in terms.grams(string))
 
 
 def _inner_terms(string: str) -> Iterator[int]:
+    """Yield the terms that a text must have to hold this string, which may start or end inside a word."""
     if "\\" in string:  # it may be meant to match JSON as written, while the index holds what the escapes stand for
         return
     for word in terms.WORD.finditer(string):

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from engine.context.events import Role
 from engine.search import segments, store, terms
-from engine.search.indexing import DAMAGE
+from engine.search.indexing import CALL_REACH, DAMAGE
 from engine.search.query import Query
-from engine.search.segments import Chunk, Postings
+from engine.search.segments import Chunk, Run
 from engine.search.texts import EventClass
 
 log = logging.getLogger(__name__)
@@ -27,19 +27,30 @@ NEARBY = {-2: 0.35, -1: 0.6, 1: 0.4, 2: 0.3}  # the share of a term's score that
 AROUND, REACH = 0.25, 8  # and the share of the best score within so many turns
 LABELLED = 1.6  # for a text headed by a word of the query, as by its speaker's name
 PERSONAL = 1.3  # for the user's own words, when the question is about "I" or "my"
+ADJOINING = 0.2  # the share that a chunk takes from the better one next to it
+BESIDE, STEPS = 0.3, 3  # and an event from the best so near: a result from its call, a finding from its evidence
+TELLING = 4  # terms, in an event that matches only by its neighbours. "Go on." has fewer
+WORTH = {EventClass.READ: 0.75, EventClass.WRITTEN: 1 + AROUND}  # the latter is what a turn gets from itself
+BULK = 0.05  # what a result loses each time that its number of chunks doubles: a long one is mostly a file, merely read
+RECENT, FADING = 0.8, 30  # what a session's newest events gain, and after how many calls that is halved
+OLDER_SESSION = 0.25  # what the oldest session loses
+PASSAGES = 3  # of one event
 
 
 class Place(NamedTuple):
+    """A ranked event, and where in it the query matches."""
+
     session_id: int
     seq: int
-    start: int  # of its best chunk
+    chunks: list[tuple[int, float]]  # the start and the score of its best ones, best first
     is_echo: bool
+    partner: int  # the seq of a result's call or a call's result, or 0
 
 
 class Ranking:
-    """Arrays over the chunks of the searched sessions, in order, and over the events that they make up."""
+    """Scores the events of some sessions, given the most recent first. Events are known by their number here."""
 
-    def __init__(self, session_ids: Collection[int], query: Query) -> None:
+    def __init__(self, session_ids: Sequence[int], query: Query) -> None:
         sessions, table, self._found = _look_up(session_ids, [*query.weights, *query.labels])
         self._query = query
         self._chunks = dict(zip(Chunk._fields, table, strict=True))
@@ -50,14 +61,24 @@ class Ranking:
         self._bounds = np.append(opens.nonzero()[0], len(seqs))
         self._sessions, self._worth = sessions[opens], self._chunks["worth"][opens]
         self._count = len(self._sessions)
+        self._seqs, self._calls = self._column("seq"), self._column("call")
 
         self.rarity = {term: weight * self._idf(term) for term, weight in query.weights.items() if weight}
         self._chunk_scores = np.zeros(len(seqs), np.float32)
-        self.scores = self._score() if self._count else self._chunk_scores
+        self.scores = self._score() * self._prior(session_ids) if self._count else self._chunk_scores
 
     def _column(self, name: str) -> NDArray[np.uint32]:
         column: NDArray[np.uint32] = self._chunks[name][self._bounds[:-1]]
         return column
+
+    def _partner(self, event: int) -> int:
+        """Return the seq of a result's call, or of a call's result. Any other event has 0."""
+        seq = int(self._seqs[event])
+        if self._worth[event] != EventClass.WRITTEN:
+            return seq - back if (back := int(self._calls[event])) else 0
+        later = slice(event + 1, event + CALL_REACH)
+        answers = (self._seqs[later] - self._calls[later] == seq) & (self._sessions[later] == self._sessions[event])
+        return int(self._seqs[later][answers.argmax()]) if answers.any() else 0
 
     def _idf(self, term: int) -> float:
         holders = len(self._found[term][0])
@@ -67,7 +88,7 @@ class Ranking:
         lengths, worth = self._chunks["length"], self._chunks["worth"]
         mean = max(float(lengths.mean()), 1)
         talk = (self._worth == EventClass.TALK).nonzero()[0]
-        turns = _Turns(self._sessions[talk])
+        turns = _Line(self._sessions[talk])
         lift = np.zeros(len(talk), np.float32)
         for term, rarity in self.rarity.items():
             chunks, times = self._found[term]
@@ -76,22 +97,52 @@ class Ranking:
             self._chunk_scores[chunks] += earned
             if len(self.rarity) > 1 and len(chunks):
                 own = self._best(chunks, earned)[talk]
-                lift += turns.nearby(own) - own
+                lift += turns.spread(own, NEARBY) - own
 
+        self._lift_adjoining()
         matching = self._chunk_scores.nonzero()[0]
         scores = self._best(matching, self._chunk_scores[matching])
         lifted = scores[talk] + lift
-        lifted += AROUND * turns.around(lifted)
+        lifted += AROUND * turns.best_within(lifted, REACH)
         # A reply may answer a question in none of its words, but a hit for a word or two has to hold one.
         scores[talk] = lifted * ((scores[talk] > 0) | (self._query.is_sentence & (lift > 0)))
-        scores[(self._worth == EventClass.WORK)] *= 1 + AROUND  # as a turn gets from itself
+        if self._query.is_sentence:
+            scores += BESIDE * self._beside(scores) * ((scores > 0) | (self._column("length") >= TELLING))
         scores[self.holding_any(self._query.labels)] *= LABELLED
         if self._query.is_personal:
             scores[(self._column("role") == terms.hashed(Role.USER)) & (self._worth == EventClass.TALK)] *= PERSONAL
         return scores
 
+    def _lift_adjoining(self) -> None:
+        """Give each chunk a share of the score of the better one next to it, since a cut may fall inside a match."""
+        own, is_joined = self._chunk_scores, self._chunks["start"][1:] > 0
+        adjoining = np.zeros_like(own)
+        adjoining[1:] = own[:-1] * is_joined
+        np.maximum(adjoining[:-1], own[1:] * is_joined, out=adjoining[:-1])
+        own += ADJOINING * adjoining
+
+    def _beside(self, scores: Scores) -> Scores:
+        """Return for each event the best score nearby. Turns have lifted each other already, so theirs is of work."""
+        is_talk = self._worth == EventClass.TALK
+        line = _Line(self._sessions)
+        return np.where(is_talk, line.best_within(scores * ~is_talk, STEPS), line.best_within(scores, STEPS))
+
+    def _prior(self, session_ids: Sequence[int]) -> Scores:
+        """Weigh each event by what it is and how new it is, whatever the query."""
+        weights = np.array([WORTH.get(worth, 1.0) for worth in EventClass], np.float32)[self._worth]
+        read = self._worth == EventClass.READ
+        weights[read] /= 1 + BULK * np.log2(np.diff(self._bounds)[read])
+        firsts = np.flatnonzero(np.diff(self._sessions, prepend=-1))
+        sizes = np.diff(firsts, append=self._count)
+        calls = (self._worth == EventClass.WRITTEN).cumsum()
+        since = calls[firsts + sizes - 1].repeat(sizes) - calls
+        weights *= 1 + RECENT * FADING / (FADING + since.astype(np.float32))
+        age = {session_id: rank / len(session_ids) for rank, session_id in enumerate(session_ids)}
+        weights /= 1 + OLDER_SESSION * np.repeat([age[each] for each in self._sessions[firsts].tolist()], sizes)
+        return weights
+
     def _best(self, chunks: Numbers, scores: Scores) -> Scores:
-        """Each event's best score among these chunks."""
+        """Return each event's best score among these chunks."""
         best = np.zeros(self._count, np.float32)
         np.maximum.at(best, self._event_of[chunks], scores)
         return best
@@ -118,7 +169,7 @@ class Ranking:
         return mask
 
     def best_first(self, mask: Mask, limit: int | None = None) -> Numbers:
-        """Events by score. Of equals an original comes before an echo, and the newer before the older."""
+        """List events by score. Of equals an original comes before an echo, and the newer before the older."""
         events = mask.nonzero()[0][::-1]
         keys = (self._worth[events] == EventClass.ECHO) * np.float32(1e-6) - self.scores[events]
         if limit is not None and len(events) > limit:
@@ -129,20 +180,27 @@ class Ranking:
 
     def place(self, event: int) -> Place:
         first, end = self._bounds[event : event + 2]
-        chunk = first + self._chunk_scores[first:end].argmax()
-        seq, start = (int(self._chunks[name][chunk]) for name in ("seq", "start"))
-        return Place(int(self._sessions[event]), seq, start, self._worth[event] == EventClass.ECHO)
+        own, score = self._chunk_scores[first:end], float(self.scores[event])
+        best = (-own).argsort(kind="stable")[: max(1, min(PASSAGES, np.count_nonzero(own)))]
+        shares = own[best] / own[best[0]] if own[best[0]] else [1]
+        chunks = [
+            (int(start), score * float(share))
+            for start, share in zip(self._chunks["start"][first + best], shares, strict=True)
+        ]
+        is_echo = self._worth[event] == EventClass.ECHO
+        return Place(int(self._sessions[event]), int(self._seqs[event]), chunks, is_echo, self._partner(event))
 
 
-class _Turns:
-    """What the user and the model said, in order. A turn's neighbours are in its own session."""
+class _Line:
+    """Spreads scores along a line of events to their neighbours, within each session."""
 
     def __init__(self, sessions: Numbers) -> None:
         # Empty slots between sessions keep a score from reaching across.
         self._slots = np.arange(len(sessions)) + REACH * (1 + (np.diff(sessions, prepend=sessions[:1]) != 0).cumsum())
         self._size = int(self._slots.max(initial=REACH)) + REACH + 1
 
-    def _spread(self, scores: Scores, shares: dict[int, float]) -> Scores:
+    def spread(self, scores: Scores, shares: dict[int, float]) -> Scores:
+        """Raise each score to the best share, by distance, of a neighbour's."""
         line = np.zeros(self._size, np.float32)
         line[self._slots] = scores
         best = line.copy()
@@ -152,34 +210,28 @@ class _Turns:
         spread: Scores = best[self._slots]
         return spread
 
-    def nearby(self, scores: Scores) -> Scores:
-        return self._spread(scores, NEARBY)
-
-    def around(self, scores: Scores) -> Scores:
-        return self._spread(scores, dict.fromkeys(range(-REACH, REACH + 1), 1.0))
+    def best_within(self, scores: Scores, reach: int) -> Scores:
+        return self.spread(scores, dict.fromkeys(range(-reach, reach + 1), 1.0))
 
 
 def _look_up(
     session_ids: Collection[int], wanted: list[int]
 ) -> tuple[Numbers, segments.Table, dict[int, tuple[Numbers, Scores]]]:
-    """Each chunk's session, the table of them all, and for each term its chunks and how often they hold it."""
-    sessions, tables = [0], [np.zeros((len(Chunk._fields), 0), np.uint32)]
-    parts: list[list[Postings]] = [[np.zeros(0, np.uint64)] * len(wanted)]
+    """Read from the index each chunk's session, the table of all chunks, and each term's chunks and counts."""
+    sessions, tables = [], []
+    runs: list[list[Run]] = []
     for stored in store.with_terms(session_ids, wanted):
         try:
-            table = segments.decode_table(stored.bodies[0])
-            shards = {number: segments.decode_shard(body) for number, body in stored.bodies.items() if number}
-            parts.append([segments.of_term(shards[segments.shard_of(term, stored.shards)], term) for term in wanted])
+            table = segments.unpack_table(stored.bodies[0])
+            runs.append([segments.run_of(stored.shard_for(term), term) for term in wanted])
         except DAMAGE:
             log.warning("Session %d has a damaged search index. Run `turnleaf search --reindex`.", stored.session_id)
             continue
         sessions.append(stored.session_id)
         tables.append(table)
 
-    sizes = np.array([len(table[0]) for table in tables])
+    sizes = np.array([len(table[0]) for table in tables], np.intp)
     found = {}
-    for term, pieces in zip(wanted, zip(*parts, strict=True), strict=True):
-        postings = np.concatenate(pieces)
-        firsts = (sizes.cumsum() - sizes).repeat([len(piece) for piece in pieces])
-        found[term] = firsts + segments.chunk_numbers(postings), (postings & 255).astype(np.float32)
-    return np.repeat(sessions, sizes), np.hstack(tables), found
+    for number, term in enumerate(wanted):
+        found[term] = segments.decode_runs([each[number] for each in runs], sizes.cumsum() - sizes)[:2]
+    return np.array(sessions, np.intp).repeat(sizes), segments.decode_tables(tables), found

@@ -16,7 +16,7 @@ Span = tuple[int, int]
 
 
 def find(text: str, string: str, is_json: bool) -> Span | None:
-    """Where a folded string first stands, as written or behind JSON escapes."""
+    """Find where a folded string first stands, as written or behind JSON escapes."""
     start, may_hide = 0, is_json and _ESCAPABLE.search(string)
     while start < len(text):
         end = chunk_end(text, start + _SLICE)
@@ -30,7 +30,7 @@ def find(text: str, string: str, is_json: bool) -> Span | None:
 
 
 def densest(text: str, start: int, rarity: dict[int, float], is_json: bool) -> Span:
-    """The stretch of the chunk at `start` that holds most of the query, counting each term once."""
+    """Find the stretch of the chunk at `start` that holds most of the query, counting each term once."""
     chunk = text[start : chunk_end(text, start)]
     found = sorted(place for place in terms.places(unescape(chunk) if is_json else chunk) if place[1] in rarity)
     held: Counter[int] = Counter()
@@ -48,10 +48,10 @@ def densest(text: str, start: int, rarity: dict[int, float], is_json: bool) -> S
     return start + span[0], start + span[1]
 
 
-def around(text: str, span: Span) -> tuple[str, int]:
-    """The snippet for a match, and its offset. More of what follows than of what precedes, cut between words."""
-    room = max(SNIPPET_CHARS - (span[1] - span[0]), 120)
-    start = max(0, min(span[0] - room // 3, len(text) - SNIPPET_CHARS))
+def around(text: str, span: Span, chars: int = SNIPPET_CHARS) -> tuple[str, int]:
+    """Cut the snippet for a match between words, with more after it than before, and return it with its offset."""
+    room = max(chars - (span[1] - span[0]), 120)
+    start = max(0, min(span[0] - room // 3, len(text) - chars))
     end = min(len(text), start + span[1] - span[0] + room)
     if start:
         lead = text[start - 1 : span[0]]

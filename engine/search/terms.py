@@ -1,4 +1,4 @@
-"""From words to terms. A term is a 32-bit hash, so the index holds no text."""
+"""Turning words into terms. A term is a 32-bit hash, so the index holds no text."""
 
 import re
 import threading
@@ -26,7 +26,7 @@ _LABEL = re.compile(r"(?<![\w/])([^\W\d]\w{0,30})[\]*]{0,2}(?::\s|：)")
 
 
 class _English(threading.local):
-    """A stemmer serves one thread."""
+    """Holds an English stemmer for each thread, since threads cannot share one."""
 
     def __init__(self) -> None:
         self.stem = Stemmer.Stemmer("english", 0).stemWord
@@ -45,12 +45,12 @@ def term(word: str) -> int:
 
 
 def label_term(word: str) -> int:
-    """The term of a word that heads a text, as a speaker's name or `TypeError:` does."""
+    """Return the term of a word that heads a text, as a speaker's name or `TypeError:` does."""
     return hashed(word.casefold() + ":")
 
 
 def forms(word: str) -> list[str]:
-    """The word without underscores and accents, then its parts: `userId` and `user_id` have the same three."""
+    """List the word without underscores and accents, then its parts: `userId` and `user_id` give the same."""
     if not word.isascii():
         word = _ACCENT.sub("", unicodedata.normalize("NFKD", word))
     whole = word.replace("_", "")
@@ -69,7 +69,7 @@ def word_terms(word: str) -> tuple[int, ...]:
 
 
 def grams(text: str) -> Iterator[tuple[int, str]]:
-    """Each character of an unspaced script and each pair of them, with its place."""
+    """Yield each character of an unspaced script and each pair of them, with its place."""
     for run in RUN.finditer(text):
         for at in range(run.start(), run.end()):
             yield at, text[at]
@@ -78,7 +78,7 @@ def grams(text: str) -> Iterator[tuple[int, str]]:
 
 
 def count(text: str) -> dict[int, int]:
-    """How often each term occurs."""
+    """Count how often each term occurs."""
     counts: dict[int, int] = {}
     for word, times in Counter(WORD.findall(text)).items():
         for key in word_terms(word):
@@ -89,13 +89,13 @@ def count(text: str) -> dict[int, int]:
 
 
 def label(text: str) -> dict[int, int]:
-    """The term of the first `Name:` near the text's start, if there is one."""
+    """Count the term of the first `Name:` near the text's start, if there is one."""
     found = _LABEL.search(text, 0, 80)
     return {label_term(found[1]): 1} if found else {}
 
 
 def places(text: str) -> Iterator[tuple[int, int]]:
-    """Every term of the text, after its place."""
+    """Yield the offset and the term of each word of the text."""
     for word in WORD.finditer(text):
         for key in word_terms(word[0]):
             yield word.start(), key

@@ -1,21 +1,30 @@
-"""`ctx_history`: the model's way back into its session's archive."""
+"""`ctx_history`: listing, reading and searching the archive of a session, and of the others in its project."""
 
 from bisect import bisect_right
-from datetime import UTC, datetime
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from engine.archive import projects
+from engine.archive.tree import Tree
 from engine.context.events import Event, Kind, Tag
 from engine.context.tokens import count
-from engine.search import Hit, search
+from engine.search import Found, Hit, find
+from engine.search.branches import Branches, branches_in
+from engine.search.indexing import CALL_REACH
+from engine.search.query import fold, parse
+from engine.tools import hits
 from engine.tools.arguments import BadCallError, page, parsed
 from engine.tools.context import ToolContext
+from engine.tools.reach import Member, Reach, Scope
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]
 FRAME_TOKENS = 50  # for the lines around a page of text
 OPENING_CHARS = 100
+SESSIONS_LISTED = 30
+FEW_HITS = 3
 
 
 class Arguments(Struct):
@@ -27,21 +36,36 @@ class Arguments(Struct):
     role: str = ""
     tool: str = ""
     window: Natural = 0
+    scope: Scope = "session"
+    session: str = ""
 
 
 def ctx_history(context: ToolContext, arguments: str) -> str:
-    asked = parsed(arguments, Arguments)
+    """Answer a call from a session that runs through the gateway."""
+    asked, session = parsed(arguments, Arguments), context.tree.session
+    if asked.op == "search":
+        context.save()  # the search reads the database
+    reach = Reach(session.user_id, session.project, context.tree, context.at)
+    answer = recall(reach, asked, context.budget.tool_output_tokens)
+    return f"{answer}\nlive window: #{context.window_no}" if asked.op == "list" else answer
+
+
+def recall(reach: Reach, asked: Arguments, tokens: int) -> str:
+    """Run one operation within a caller's reach, and answer in at most about so many tokens."""
     if asked.op not in OPERATIONS:
         raise BadCallError(f"op must be one of: {', '.join(OPERATIONS)}.")
-    return OPERATIONS[asked.op](context, asked, context.budget.tool_output_tokens - FRAME_TOKENS)
+    return OPERATIONS[asked.op](reach, asked, tokens - FRAME_TOKENS)
 
 
-def _list(context: ToolContext, asked: Arguments, room: int) -> str:
-    lineage = context.tree.index.lineage(context.at)
-    windows = [_window_line(list(events)) for _, events in groupby(lineage, lambda event: event.window)]
+def _list(reach: Reach, asked: Arguments, room: int) -> str:
+    """List a session's windows, or a project's sessions."""
+    if not asked.session and (asked.scope == "project" or not reach.own):
+        return _list_sessions(reach, asked.offset, room)
+    tree, at = reach.open(asked.session)
+    windows = [_window_line(list(events)) for _, events in groupby(tree.index.lineage(at), lambda event: event.window)]
     shown = _within(windows[::-1], room)[::-1]
     skipped = [f"({len(windows) - len(shown)} earlier windows)"] if len(shown) < len(windows) else []
-    return "\n".join([*skipped, *shown, f"live window: #{context.window_no}"])
+    return "\n".join([*skipped, *shown]) or "That session is empty."
 
 
 def _window_line(events: list[Event]) -> str:
@@ -51,62 +75,132 @@ def _window_line(events: list[Event]) -> str:
         f" · asked at seq {request.seq}: {' '.join(request.block.text[:OPENING_CHARS].split())}" if request else ""
     )
     tokens = sum(event.tokens for event in events)
-    return f"#{first.window} · seq {first.seq}-{last.seq} · ~{tokens} tokens · {_when(first.time)}{opening}"
+    return f"#{first.window} · seq {first.seq}-{last.seq} · ~{tokens} tokens · {hits.when(first.time)}{opening}"
 
 
-def _read(context: ToolContext, asked: Arguments, room: int) -> str:
-    archive, last_seq = context.tree.events, context.tree.session.last_seq
-    if asked.seq not in archive:
+def _list_sessions(reach: Reach, offset: int, room: int) -> str:
+    reach.need_project()
+    others = [member for member in reach.members if member.pk != reach.own_id and not member.parent_name]
+    listed = others[offset : offset + SESSIONS_LISTED]
+    rows = projects.sessions_in(reach.user_id, reach.project).in_bulk([member.pk for member in listed])
+    lines = [
+        f"{hits.origin(reach, member)}{hits.when(row.updated.timestamp())} · seq 1-{row.last_seq} · {row.title}"
+        for member in listed
+        if (row := rows.get(member.pk))
+    ]
+    end = offset + len(lines := _within(lines, room) or lines[:1])
+    more = [f"[{len(others) - end} more. Go on with op=list scope=project offset={end}]"] if end < len(others) else []
+    return "\n".join([*lines, *more]) or "This project has no other sessions."
+
+
+def _read(reach: Reach, asked: Arguments, room: int) -> str:
+    """Read an event, or a range of them, as far as there is room. A call comes with its result."""
+    tree, at = reach.open(asked.session)
+    first, last_seq = tree.events.get(asked.seq), tree.session.last_seq
+    if not first:
         raise BadCallError(f"op=read needs the seq of an event, from 1 to {last_seq}. op=search finds one.")
-    first, end = archive[asked.seq], min(asked.to_seq, last_seq)
+    end, branches = min(asked.to_seq, last_seq), branches_in(tree, at)
+    read = f"op=read session={asked.session}" if asked.session else "op=read"
     to_seq = f" to_seq={end}" if end > first.seq else ""
-    text = page(first.block.text, asked.offset, room, f"op=read seq={first.seq}{to_seq}")
-    pages = [f"{_heading(first)}\n{text}"]
-    if text != first.block.text[asked.offset :]:
-        return pages[0]
-    room -= count(pages[0])
-    for event in filter(None, map(archive.get, range(first.seq + 1, end + 1))):
-        if event.tag is Tag.COMMAND:
-            continue
-        if (room := room - event.tokens - count(_heading(event))) < 0:
-            return "\n\n".join([*pages, f"[Read on with op=read seq={event.seq}{to_seq}]"])
-        pages.append(f"{_heading(event)}\n{event.block.text}")
-    return "\n\n".join(pages)
+    pages = []
+    if first.tag is not Tag.COMMAND:
+        text = page(first.block.text, asked.offset, room, f"{read} seq={first.seq}{to_seq}")
+        pages.append(f"{_heading(first, branches)}\n{text}")
+        if text != first.block.text[asked.offset :]:
+            return pages[0]
+        room -= count(pages[0])
+    for event in _following(tree, first, end):
+        heading, rest = _heading(event, branches), to_seq if event.seq < end else ""
+        if (room := room - count(heading)) >= event.tokens:
+            pages.append(f"{heading}\n{event.block.text}")
+            room -= event.tokens
+        elif event.seq > end and room > FRAME_TOKENS:  # the result of a call, which is worth having in part
+            return "\n\n".join([*pages, f"{heading}\n{page(event.block.text, 0, room, f'{read} seq={event.seq}')}"])
+        else:
+            return "\n\n".join([*pages, f"[Read on with {read} seq={event.seq}{rest}]"])
+    return "\n\n".join(pages) or f"Seq {first.seq} is between the user and Turnleaf, and no part of the conversation."
 
 
-def _heading(event: Event) -> str:
+def _following(tree: Tree, first: Event, end: int) -> Iterator[Event]:
+    """Yield the rest of a range, less typed commands and receipts, and then the results that its calls still lack."""
+    waiting = {first.block.call_id} if first.block.kind is Kind.CALL else set()
+    for event in filter(None, map(tree.events.get, range(first.seq + 1, max(first.seq, end) + CALL_REACH))):
+        block = event.block
+        if event.seq > end and not waiting:
+            return
+        answers = block.kind is Kind.RESULT and block.call_id in waiting
+        if answers:
+            waiting.remove(block.call_id)
+        elif block.kind is Kind.CALL and event.seq <= end:
+            waiting.add(block.call_id)
+        if event.tag is not Tag.COMMAND and (answers or event.seq <= end):
+            yield event
+
+
+def _heading(event: Event, branches: Branches) -> str:
     block = event.block
-    tool = block.name if block.kind in (Kind.CALL, Kind.RESULT) else ""
-    what = _what(block.role, block.kind, tool)
-    return f"[seq {event.seq} · {what} · {_when(event.time)} · {len(block.text)} characters]"
+    what = hits.what(block.role, block.kind, block.name if block.kind in (Kind.CALL, Kind.RESULT) else "")
+    mark = hits.mark(event.seq, event.tag, event.parent, branches)
+    return f"[seq {event.seq} · {what}{mark} · {hits.when(event.time)} · {len(block.text)} characters]"
 
 
-def _search(context: ToolContext, asked: Arguments, room: int) -> str:
+def _search(reach: Reach, asked: Arguments, room: int) -> str:
+    """Search the sessions that the call names. If that finds little, say how much the rest of the project has."""
     if not asked.query.strip():
         raise BadCallError("op=search needs a query: words, a question or an exact string.")
-    context.save()  # the search reads the database. A fork holds a copy of what it inherited
-    filters = {"role": asked.role, "tool": asked.tool}
-    hits = search([context.tree.session.pk], asked.query, limit=12, window=asked.window or None, **filters)
-    archive = context.tree.events
-    asking = {event.seq for event in context.tree.index.segment(archive[context.at]) if event.is_ours}
-    found = [hit for hit in hits if hit.seq not in asking]
-    if not found:
-        return "Nothing matches. Try other words, or op=list."
-    lines = list(map(_hit_lines, found[:10]))
-    return "\n\n".join(_within(lines, room) or [page(lines[0], 0, room, f"op=read seq={found[0].seq}")])
+    members = reach.searched(asked.scope, asked.session)
+    found = _find(members, asked)
+    asking, request = _present_turn(reach)
+    others = [hit for hit in found.hits if hit.session_id != reach.own_id or hit.seq not in asking | request]
+    shown = others or [hit for hit in found.hits if hit.seq not in asking]
+    remarks = _not_indexed(found)
+    if not asked.session and asked.scope == "session" and _is_little(others, asked.query):
+        remarks += _elsewhere([member for member in reach.members if member not in members], asked)
+    room -= sum(map(count, remarks))
+    answer = (
+        hits.written(shown, asked.query, reach, members, room)
+        if shown
+        else "Nothing matches. Try other words, or op=list."
+    )
+    return "\n\n".join([answer, *remarks])
 
 
-def _hit_lines(hit: Hit) -> str:
-    where = f"window #{hit.window} · {_when(hit.time)} · ~{hit.tokens} tokens in all · offset {hit.offset}"
-    return f"[seq {hit.seq} · {_what(hit.role, hit.kind, hit.tool)} · {where}]\n{hit.snippet}"
+def _find(members: Sequence[Member], asked: Arguments) -> Found:
+    sessions, window = [member.pk for member in members], asked.window or None
+    return find(sessions, asked.query, limit=hits.CANDIDATES, role=asked.role, tool=asked.tool, window=window)
 
 
-def _what(role: str, kind: str, tool: str) -> str:
-    return f"{tool} {kind}" if tool else f"{role} {kind}"
+def _present_turn(reach: Reach) -> tuple[set[int], set[int]]:
+    """Return the seqs of the present rounds with our tools, and of the short request that they directly follow.
+
+    The model has just read both, and they match its query better than any answer does.
+    """
+    if not reach.own:
+        return set(), set()
+    segment = reach.own.index.segment(reach.own.events[reach.at])
+    before = reach.own.events.get(segment[0].parent)
+    is_short = before and before.is_request and len(before.block.text) < 4 * OPENING_CHARS
+    return {event.seq for event in segment if event.is_ours}, {segment[0].parent} if is_short else set()
 
 
-def _when(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}Z"
+def _is_little(found: Sequence[Hit], query: str) -> bool:
+    """Whether there are few hits, or none of the best holds most of the query's words."""
+    words = parse(query).words
+    held = (sum(word in fold(hit.passages[0].text) for word in words) for hit in found[:FEW_HITS])
+    return len(found) < FEW_HITS or 2 * max(held) <= len(words)
+
+
+def _elsewhere(members: Sequence[Member], asked: Arguments) -> list[str]:
+    if not (number := len(_find(members, asked).hits)):
+        return []
+    many = f"{number} or more hits" if number == hits.CANDIDATES else f"{number} hit{'s' * (number > 1)}"
+    return [f"[Other sessions of this project have {many}. Search again with scope=project.]"]
+
+
+def _not_indexed(found: Found) -> list[str]:
+    if not found.unindexed:
+        return []
+    return ["[A part of the archive is not yet indexed, so hits may be missing. Search again in a little while.]"]
 
 
 def _within(lines: list[str], tokens: int) -> list[str]:

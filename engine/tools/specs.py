@@ -17,19 +17,23 @@ def _one_of(*values: str) -> Mapping[str, object]:
     return TEXT | {"enum": values}
 
 
+SCOPE = _one_of("session", "project")
 NOTES = _tool(
     "ctx_notes",
-    "Your notes, which are carried into every new context window. write replaces a note and append adds to it.",
+    "Your notes, which are carried into every new context window. write replaces a note and append adds to it. "
+    "With scope=project they open every later session of this project: keep lasting facts and decisions there.",
     op=_one_of("write", "append", "read", "search", "list"),
     text=TEXT,
     query=TEXT,
     name=TEXT,
     offset=NUMBER,
+    scope=SCOPE,
 )
 HISTORY = _tool(
     "ctx_history",
     "This session's verbatim archive. search takes words, a question or an exact string, and can filter by role, "
-    "tool and window. read gives event seq (through to_seq) from a character offset. list shows the windows.",
+    "tool and window. read gives event seq (through to_seq) from a character offset. list shows the windows. "
+    "scope=project spans the earlier sessions of this project, and session picks one by the id that a hit gives.",
     op=_one_of("list", "read", "search"),
     query=TEXT,
     seq=NUMBER,
@@ -38,6 +42,8 @@ HISTORY = _tool(
     role=_one_of("user", "assistant", "tool"),
     tool=TEXT,
     window=NUMBER,
+    scope=SCOPE,
+    session=TEXT,
 )
 REMAINING = _tool("get_context_remaining", "Tokens used and remaining in this context window.")
 NEW_CONTEXT = _tool("new_context", "Archive this context window and open a fresh one. Save your notes first.")

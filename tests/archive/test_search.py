@@ -4,7 +4,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.search import search
+from engine.search import find, finding, search, sweep
 from tests.archive.searched import NOON, Searched
 
 LOG = "".join(f"step {n}: compiled and linked\n" for n in range(4000))
@@ -174,3 +174,29 @@ def test_the_command_shows_the_owners_hits_as_plain_text(session, capsys):
 def test_the_command_names_what_is_wrong(db, arguments, cause):
     with pytest.raises(CommandError, match=cause):
         call_command("search", *arguments)
+
+
+def test_what_was_said_or_written_comes_before_what_was_read(session):
+    text = "the limit for a retry is seven"
+    said, written, read = session.say(text), session.call("edit", text=text), session.result("read", text)
+    assert session.seqs("retry limit")[2] == read and {said, written} < set(session.seqs("retry limit"))
+
+
+def test_among_many_sessions_a_decision_is_not_lost_under_the_code_that_names_it(db):
+    sessions = [Searched(f"s{n}") for n in range(60)]
+    for each in sessions:
+        each.result("read", "queue = broker.connect()")
+    decided = sessions[-1].say("The broker for the queue is NATS.")
+    best = search([each.id for each in sessions], "queue broker")[0]
+    assert (best.session_id, best.seq) == (sessions[-1].id, decided)
+
+
+@pytest.mark.parametrize("query", ['"hit a deadlock"', "why did the ledger deadlock?"])
+def test_a_search_does_not_wait_for_a_huge_result_and_says_so(session, monkeypatch, query):
+    monkeypatch.setattr(finding, "CATCH_UP_TOKENS", 10_000)
+    seq = session.result("bash", f"{LOG}the ledger hit a deadlock\n{LOG}")
+    found = find([session.id], query)
+    assert found.unindexed == {session.id: seq - 1} and "ledger hit a deadlock" in found.hits[0].snippet
+    assert session.seqs("step 7") and not session.seqs(query, role="user")
+    sweep()
+    assert not find([session.id], query).unindexed and session.seqs(query)[0] == seq

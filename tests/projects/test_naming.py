@@ -10,8 +10,8 @@ from engine.archive.projects import MAX_CHARS, project_name
 from tests.rig import Agent
 
 
-def agent_in(server, folder, protocol="chat"):
-    agent = Agent(server, protocol)
+def agent_in(server, folder, protocol="chat", **options):
+    agent = Agent(server, protocol, **options)
     agent.headers["x-turnleaf-project"] = quote(str(folder))
     return agent
 

@@ -4,9 +4,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from config.management.base import ArchiveCommand, terminal_safe
+from config.management.projects import add_project_argument, owners_sessions
 from engine import search
-from engine.archive.models import Session
-from engine.archive.sessions import owner
 from engine.context.events import Role
 
 
@@ -16,6 +15,7 @@ class Command(ArchiveCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("query", nargs="*", help="put -- before a query that starts with a dash")
         parser.add_argument("--session", metavar="ID", help="search this session only")
+        add_project_argument(parser, "search the sessions of")
         parser.add_argument("--role", choices=[role.value for role in Role], default="")
         parser.add_argument("--tool", default="", help="calls to this tool, and their results")
         parser.add_argument("--window", type=int, metavar="N", help="events archived in this window")
@@ -28,20 +28,24 @@ class Command(ArchiveCommand):
             raise CommandError("Say what to look for, as in: turnleaf search why did the build fail")
         if options["limit"] < 1:
             raise CommandError("--limit must be at least 1.")
-        names = self._sessions(options["session"])
+        names = self._sessions(options["session"], options["project"])
         if options["reindex"]:
             for session_id in names:
                 search.forget(session_id)
                 search.catch_up(session_id)
             self.stdout.write(f"Indexed {len(names)} session(s).")
         if query:
+            search.sweep(names)  # a command can wait for the whole index, and no server may be there to build it
             filters = {name: options[name] for name in ("limit", "role", "tool", "window")}
             self._show(search.search(list(names), query, **filters), names)
 
-    def _sessions(self, name: str | None) -> dict[int, str]:
+    def _sessions(self, name: str | None, folder: str | None) -> dict[int, str]:
+        if name and folder:
+            raise CommandError("Give either --session or --project.")
         if name:
-            return {self.session(name).id: name}
-        return dict(Session.objects.filter(user=owner()).values_list("id", "name"))
+            session = self.session(name)
+            return {session.id: session.name}
+        return dict(owners_sessions(folder).order_by("-updated").values_list("id", "name"))
 
     def _show(self, hits: list[search.Hit], names: dict[int, str]) -> None:
         if not hits:

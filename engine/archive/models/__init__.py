@@ -3,6 +3,7 @@
 from engine.archive.models.history import Event, Prompt, Window
 from engine.archive.models.lookups import Landmark, PromptUse
 from engine.archive.models.notes import Note
+from engine.archive.models.projects import ProjectNote, ProjectPin
 from engine.archive.models.readings import Reading
 from engine.archive.models.rescues import Refusal, Rescue
 from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
@@ -21,6 +22,8 @@ __all__ = [
     "Landmark",
     "Limit",
     "Note",
+    "ProjectNote",
+    "ProjectPin",
     "Prompt",
     "PromptUse",
     "Reading",

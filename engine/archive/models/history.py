@@ -50,7 +50,15 @@ class Event(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["session", "seq"], name="one_event")]
         verbose_name, verbose_name_plural = _("event"), _("events")
-        indexes = [models.Index(fields=["key"], name="forks", condition=models.Q(key__gt=0))]
+        indexes = [
+            models.Index(fields=["key"], name="forks", condition=models.Q(key__gt=0)),
+            # The few events that `search.branches` needs for the shape of a session's tree.
+            models.Index(
+                fields=["session"],
+                name="branchings",
+                condition=~models.Q(parent=models.F("seq") - 1) | models.Q(topic="rewritten"),
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"#{self.seq} {self.role} {self.kind}"

@@ -1,0 +1,107 @@
+"""Which sessions a call may look into: its own, and its user's others in the same project."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from django.conf import settings
+
+from engine.archive import projects
+from engine.archive.models import Session
+from engine.archive.tree import Tree
+from engine.tools.arguments import BadCallError
+
+Scope = Literal["session", "project"]
+SHORT_ID_CHARS = 13
+
+
+class Member(NamedTuple):
+    """The columns of a session that recall needs."""
+
+    pk: int
+    name: str
+    parent_name: str
+    agent: str
+    head: int
+
+
+class Reach:
+    """The one gate between a tool and other sessions. A caller outside the gateway has no session of its own."""
+
+    def __init__(self, user_id: int, project: str, own: Tree | None = None, at: int = 0) -> None:
+        self.user_id, self.project, self.own, self.at = user_id, project, own, at
+        self.own_id = own.session.pk if own else 0
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """The caller's session, then the rest of its project, the most recently active first."""
+        others = projects.sessions_in(self.user_id, self.project).exclude(pk=self.own_id).order_by("-updated", "-pk")
+        return [*self._own, *map(Member._make, others.values_list(*Member._fields))]
+
+    @cached_property
+    def _by_start(self) -> dict[str, list[Member]]:
+        groups = defaultdict(list)
+        for member in self.members:
+            groups[member.name[:SHORT_ID_CHARS]].append(member)
+        return groups
+
+    @property
+    def _own(self) -> list[Member]:
+        if not self.own:
+            return []
+        session = self.own.session
+        return [Member(session.pk, session.name, session.parent_name, session.agent, self.at)]
+
+    def searched(self, scope: Scope, session: str) -> list[Member]:
+        """List the sessions that a search with these arguments covers."""
+        if session:
+            return [self.named(session)]
+        if scope == "project" or not self.own:
+            self.need_project()
+            return self.members
+        return self._own
+
+    def need_project(self) -> None:
+        if not settings.OPTIONS.memory.projects:
+            raise BadCallError("Memory across sessions is switched off, by [memory] projects in config.toml.")
+        if not self.project:
+            raise BadCallError("There is no project here: the working folder is unknown, a home folder or the root.")
+
+    def named(self, start: str) -> Member:
+        """Find a session by its id or a unique start of it. One out of reach reads like one that does not exist."""
+        if found := [member for member in self._own if member.name == start]:
+            return found[0]
+        if len(found := _starting(self.members, start)) == 1:
+            return found[0]
+        if found:
+            raise BadCallError(f"Several sessions start so: {', '.join(map(self.short_id, found[:5]))}.")
+        self.need_project()
+        raise BadCallError("This project has no such session. op=list scope=project shows those that it has.")
+
+    def short_id(self, member: Member) -> str:
+        """Shorten an id to a start that no other session in reach has."""
+        alike = self._by_start[member.name[:SHORT_ID_CHARS]]
+        starts = (member.name[:chars] for chars in range(SHORT_ID_CHARS, len(member.name)))
+        return next((start for start in starts if _starting(alike, start) == [member]), member.name)
+
+    def open(self, session: str) -> tuple[Tree, int]:
+        """Return the tree of the named session, or else of the caller's, and the seq at which its path ends."""
+        member = self.named(session) if session else None
+        if self.own and (not member or member.pk == self.own_id):
+            return self.own, self.at
+        if not member:
+            raise BadCallError("Give the session, as op=search and op=list show it.")
+        tree = Tree(Session(pk=member.pk))  # a copy of our own, so that no two sessions wait for each other's lock
+        try:
+            tree.refresh()
+        except Session.DoesNotExist:
+            raise BadCallError("That session has just been deleted.") from None
+        return tree, tree.session.head
+
+
+def _starting(members: Sequence[Member], start: str) -> list[Member]:
+    """List the sessions that an id may mean. A sub-agent's id may start with its parent's, which then is meant."""
+    matching = [member for member in members if member.name.startswith(start)]
+    exact = [member for member in matching if member.name == start]
+    return exact or [member for member in matching if not member.parent_name] or matching
