@@ -1,0 +1,85 @@
+"""`ctx_history` and `ctx_notes` for one project, as an MCP server on stdio. Only `turnleaf mcp` imports the SDK."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+
+from django.conf import settings
+from django.db import DatabaseError, connection
+from django.utils import translation
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from engine.tools import history, notes, specs
+from engine.tools.arguments import BadCallError, parsed
+from engine.tools.reach import Reach
+from engine.wire.protocol import ToolSpec
+
+INSTRUCTIONS = (
+    "Earlier sessions in this project, by any agent, are archived verbatim. For what was decided, tried or asked for "
+    "before, search ctx_history before you guess or ask. ctx_notes holds the project's notes and the user's pins."
+)
+DESCRIPTIONS = {
+    specs.HISTORY.name: (
+        "The verbatim archive of this project's sessions. search takes words, a question or an exact string in quotes. "
+        "read gives event seq (through to_seq) of the session that a hit names, from a character offset. "
+        "list shows the sessions, or one session's windows."
+    ),
+    specs.NOTES.name: (
+        "This project's notes, which open each of its new sessions. write replaces a note and append adds to it. "
+        "list also shows what the user has pinned."
+    ),
+}
+TOOLS: dict[str, Callable[[Reach, str, int], str]] = {
+    specs.HISTORY.name: lambda reach, text, tokens: history.recall(reach, parsed(text, history.Arguments), tokens),
+    specs.NOTES.name: lambda reach, text, tokens: notes.in_project(reach, parsed(text, notes.Arguments), tokens),
+}
+
+
+async def serve(user_id: int, project: str) -> None:
+    """Answer one client on stdin and stdout, until it leaves."""
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(specs.BY_NAME[name]) for name in TOOLS])
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        text, failed = await asyncio.to_thread(_run, Reach(user_id, project), call.name, call.arguments or {})
+        return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+
+    server = Server(
+        "turnleaf",
+        version=version("turnleaf"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+    async with stdio_server() as (reader, writer):
+        await server.run(reader, writer, server.create_initialization_options())
+
+
+def _described(spec: ToolSpec) -> types.Tool:
+    """Describe a tool for a client that has no session here, and so no scope to choose."""
+    arguments = {name: shape for name, shape in spec.parameters["properties"].items() if name != "scope"}
+    return types.Tool(
+        name=spec.name,
+        description=DESCRIPTIONS[spec.name],
+        input_schema=spec.parameters | {"properties": arguments},
+        annotations=types.ToolAnnotations(read_only_hint=spec is specs.HISTORY, open_world_hint=False),
+    )
+
+
+def _run(reach: Reach, name: str, arguments: Mapping[str, object]) -> tuple[str, bool]:
+    """Run a tool, and return its text and whether that is an error."""
+    if name not in TOOLS:
+        return f"There is no such tool. Use {' or '.join(TOOLS)}.", True
+    try:
+        with translation.override("en"):
+            text = TOOLS[name](reach, json.dumps(arguments), settings.OPTIONS.rollover.max_tool_output_tokens)
+    except BadCallError as bad:
+        return str(bad), True
+    except DatabaseError as error:
+        connection.close()  # the next call connects again
+        return f"Turnleaf's archive cannot be reached ({error}). Try again.", True
+    return text.encode(errors="replace").decode(), False  # the SDK refuses lone surrogates
