@@ -106,6 +106,7 @@ CONTENT_SECURITY_POLICY = {
 LANGUAGE_CODE = OPTIONS.server.language
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
 TIME_ZONE = "UTC"
+FORMAT_MODULE_PATH = "dashboard.formats"
 
 LOGGING = {
     "version": 1,

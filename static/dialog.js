@@ -20,9 +20,6 @@ dialog.addEventListener("cancel", dismiss);
 addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
 document.addEventListener("saved", () => dialog.close());
 
-document.addEventListener("htmx:confirm", (event) => {
-  if (event.target.closest("[data-discards]") && !mayDiscard()) event.preventDefault();
-});
 document.addEventListener("htmx:configRequest", ({ detail }) => (detail.headers["X-CSRFToken"] = csrfToken()));
 document.addEventListener("htmx:sendError", () => report("unreachable"));
 document.addEventListener("htmx:beforeOnLoad", (event) => {

@@ -28,7 +28,8 @@ def export(request: Asked, id: str, format: Literal["markdown", "jsonl"] = "mark
     """Markdown to read, or JSON Lines that an import restores whole."""
     session = session_of(request.auth, id)
     write, content_type, suffix = FORMATS[format]
-    download = content_disposition_header(True, f"{slugify(session, allow_unicode=True)[:60] or 'session'}.{suffix}")
+    stem = slugify(str(session), allow_unicode=True)[:60] or "session"
+    download = content_disposition_header(True, f"{stem}.{suffix}")
     return HttpResponse(write(session), content_type=content_type, headers={"Content-Disposition": download})
 
 

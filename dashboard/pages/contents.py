@@ -30,6 +30,7 @@ class Contents(Struct, frozen=True):
     seen: dict[int, bool]  # by seq: whether the model sees it whole, and not as a pointer or an excerpt
     largest: list[Item]
     notes: list[tuple[Note, int]]  # each with the number of events of work since it was written
+    former_notes: list[str]  # the names of those that were deleted, or lie on another branch
     archived_tokens: int
 
 
@@ -44,6 +45,7 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
     shown = [event for event in snapshot.visible(snapshot.window) if event.seq]
     calls = {event.block.call_id: event.block for event in shown if event.block.kind is Kind.CALL}
     shortened = {*snapshot.window.pointers, *dict(snapshot.window.excerpts)}
+    names = set(session.notes.values_list("name", flat=True).distinct())
     largest = []
     for event in nlargest(LARGEST, shown, key=lambda event: event.tokens):
         block = calls.get(event.block.call_id, event.block)  # a result is best known by its call
@@ -53,5 +55,6 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
         seen={event.seq: event.seq not in shortened for event in shown},
         largest=largest,
         notes=[(note, len(work_since_notes(snapshot.lineage, [note]))) for note in snapshot.notes],
+        former_notes=sorted(names - {note.name for note in snapshot.notes}),
         archived_tokens=snapshot.budget.scaled(tokens_of(archived)),
     )

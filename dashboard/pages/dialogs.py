@@ -1,6 +1,5 @@
 """What a person does to a session. A GET fills the dialog and writes nothing; a POST does it."""
 
-from django import forms
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -11,30 +10,17 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from dashboard.access import sessions_of
 from engine.archive import trees
-from engine.archive.models import Note
 from engine.archive.tree import Tree
 from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
-from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
-from engine.operations.snapshots import head_snapshot
 from engine.operations.undo import undo
 
-TEXT_BOX = {"class": "mono vLargeTextField", "rows": 16}  # styled by the pages, and by the admin
 OPERATIONS = {
     "rollover": (roll_over, _("Roll over")),
     "rescue": (rescue, _("Rescue")),
     "undo": (undo, _("Undo")),
 }
-
-
-class NoteForm(forms.ModelForm):  # type: ignore[type-arg]
-    text = forms.CharField(label=_("Text"), required=False, strip=False, widget=forms.Textarea(TEXT_BOX))
-
-    class Meta:
-        model = Note
-        fields = ["name", "text"]
-        labels = {"name": _("Name")}
 
 
 @login_required
@@ -71,18 +57,3 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     except NotErasedError as problem:
         return render(request, "pages/delete.html", context | {"problem": str(problem)})
     return HttpResponseClientRedirect(reverse("sessions"))
-
-
-@login_required
-@require_http_methods(["GET", "POST"])
-def edit_note(request: HttpRequest, pk: int) -> HttpResponse:
-    session = get_object_or_404(sessions_of(request.user), pk=pk)
-    if request.method == "GET":
-        name = request.GET.get("name", "notes")
-        text = next((note.text for note in head_snapshot(session).notes if note.name == name), "")
-        return render(request, "pages/note.html", {"form": NoteForm(initial={"name": name, "text": text})})
-    form = NoteForm(request.POST)
-    if not form.is_valid():
-        return render(request, "pages/note.html", {"form": form})
-    write_note(session, form.cleaned_data["name"], form.cleaned_data["text"])
-    return HttpResponse(status=204, headers={"HX-Trigger": "saved, changed"})

@@ -6,7 +6,7 @@ from datetime import datetime, time
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import FloatField, Q, QuerySet
+from django.db.models import FloatField, QuerySet
 from django.db.models.functions import Cast, Coalesce, Greatest, NullIf
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from dashboard.access import sessions_of, widget_token
 from dashboard.pages import connect, days, hits, logs
+from dashboard.pages.matching import containing
 from engine.archive.compression import printable
 from engine.archive.models import Session
 from engine.context.budget import Band
@@ -70,9 +71,8 @@ def _places(request: HttpRequest) -> list[Place]:
 
 def _chosen(request: HttpRequest) -> QuerySet[Session]:
     sessions, choices = sessions_of(request.user), request.GET
-    if text := printable(choices.get("q", "")).strip()[:255]:
-        fields = ("title", "name", "agent", "model", "upstream", "project")
-        sessions = sessions.filter(Q(*((f"{field}__icontains", text) for field in fields), _connector=Q.OR))
+    if text := choices.get("q", "").strip():
+        sessions = sessions.filter(containing(text, ["title", "name", "agent", "model", "upstream", "project"]))
     if choices.get("band") in list(Band):
         sessions = sessions.filter(band=choices["band"])
     if project := printable(choices.get("project", "")):

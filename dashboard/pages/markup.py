@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from django.utils.html import conditional_escape
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from Stemmer import Stemmer
 
 from engine.archive.compression import printable
@@ -32,7 +32,7 @@ def markdown(text: str) -> SafeString:
     for block in tokens:
         for token in (block, *(block.children or ())):
             _tame(token)
-    return mark_safe(parser.renderer.render(tokens, parser.options, {}))
+    return SafeString(parser.renderer.render(tokens, parser.options, {}))
 
 
 @cache
@@ -49,8 +49,9 @@ def _tame(token: "Token") -> None:
         token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"  # below the page's own
     if token.type == "link_open":
         address = str(token.attrs["href"])
-        is_web = address.lower().startswith(("http://", "https://"))
-        token.attrs = {"title": address} | ({"href": address, "rel": "noreferrer"} if is_web else {})
+        token.attrs = {"title": address}
+        if address.lower().startswith(("http://", "https://")):
+            token.attrs |= {"href": address, "rel": "noreferrer"}
 
 
 def words_of(query: str) -> re.Pattern[str]:
@@ -68,4 +69,4 @@ def marked(text: str, query: str) -> SafeString:
         return html
     words, pieces = words_of(query), _MARKUP.split(html)
     pieces[::2] = [words.sub(r"<mark>\g<0></mark>", piece) for piece in pieces[::2]]
-    return mark_safe("".join(pieces))
+    return SafeString("".join(pieces))
