@@ -1,5 +1,6 @@
 """Finding logs, telling whose each is, and reading it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from django.utils.translation import gettext as _
@@ -10,9 +11,22 @@ from engine.agents.dsh import log as dsh
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import Transcript
 from engine.agents.pi import log as pi
+from engine.context.events import Role
+from engine.wire.codec import Json
 
 FORMATS = (dsh.FORMAT, claude.FORMAT, codex.FORMAT, pi.FORMAT)
 SUFFIXES = (".jsonl", ".jsonl.zstd", ".jsonl.zst")
+MESSAGE_KEYS = ("message", "payload", "data")
+ROLES = {
+    *Role,
+    "developer",
+    "toolResult",
+    "bashExecution",
+    "custom",
+    "hookMessage",
+    "branchSummary",
+    "compactionSummary",
+}
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
 
@@ -43,4 +57,14 @@ def read_log(rows: Rows) -> Transcript:
             reader.take(row)
         except MALFORMED:
             rows.skip()
+        else:
+            if any(str(role) not in ROLES for role in _roles_in(row)):
+                rows.doubt_role()
     return transcript
+
+
+def _roles_in(row: Json, depth: int = 1) -> Iterator[object]:
+    """Yield the roles that a row states for its message, wherever its format keeps that."""
+    for holder in (row.get(key) for key in MESSAGE_KEYS):
+        if isinstance(holder, dict):
+            yield from [holder["role"]] if "role" in holder else _roles_in(holder, depth - 1) if depth else ()

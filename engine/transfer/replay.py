@@ -29,6 +29,7 @@ from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.operations import billing, meter, receipts
 from engine.operations.snapshots import snapshot_at_head
+from engine.transfer.torn import drop_torn_reply
 from engine.wire import messages as anthropic
 from engine.wire.prompt import Prompt, read_prompt
 
@@ -37,6 +38,7 @@ MESSAGES_AT_ONCE = 1000  # between two saves, so that a long import never keeps 
 
 def replay(log: Transcript, tree: Tree, pause: Callable[[], object]) -> None:
     """Add what the tree lacks. It is whole whenever `pause` is called, and may be saved then."""
+    drop_torn_reply(log, tree)
     prompt = read_prompt(anthropic, {"system": log.system, "tools": log.tools})
     anchors = [squashed(window.anchor) for window in tree.windows.values() if window.trigger is Trigger.COMPACTION]
     asides: defaultdict[int, list[Entry]] = defaultdict(list)

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from engine.agents.claude.queue import Queue
 from engine.agents.logs.transcript import ROOT, Format, Transcript, usage_in
 from engine.context.events import Block, Kind, Role
 from engine.wire import messages
@@ -32,10 +33,13 @@ class _Reader:
         self.is_subagent: bool | None = None
         self.titles: dict[str, str] = {}
         self.kept: list[int] = []  # what the coming summary does not replace
+        self.queue = Queue()
 
     def take(self, row: Json) -> None:
         if row.get("type") in TITLES:
             self._name(row)
+        if row.get("type") == "queue-operation":
+            self.queue.take(row)
         if "uuid" not in row or row["uuid"] in self.steps:  # a resumed session writes some rows again
             return
         if self.is_subagent is None:
@@ -67,6 +71,8 @@ class _Reader:
             return self._reply(row, step)
         if not (blocks := _said(row)):
             return step
+        if blocks[0].kind is Kind.TEXT:
+            self.queue.saw(blocks[0].text, mid_turn="attachment" in row)
         if row.get("isCompactSummary"):
             log.compact(blocks, after=self.kept)
             self.kept = []
@@ -90,6 +96,8 @@ class _Reader:
             log.entries[step.reply].blocks += blocks
             log.entries[step.reply].usage = usage
             return step
+        if bool(row.get("isSidechain")) == self.is_subagent:
+            log.add([Block(Role.USER, Kind.TEXT, text) for text in self.queue.delivered()])
         log.add(blocks, usage)
         return _Step(log.head, log.head, message.get("id"))
 

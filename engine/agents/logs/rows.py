@@ -31,6 +31,7 @@ class Rows:
         self.name, self.line = name, 0
         self._file = file
         self._bad_lines: list[int] = []
+        self._odd_roles: list[int] = []
         self._bad_frames: set[int] = set()
         file.seek(0)
         self._packed = file.read(len(zstandard.FRAME_HEADER)) == zstandard.FRAME_HEADER
@@ -56,11 +57,16 @@ class Rows:
             text = _("%(name)s: more than %(most)s lines are unreadable. Use an undamaged copy.")
             raise LogError(text % {"name": self.name, "most": f"{MAX_BAD_LINES:,}"})
 
+    def doubt_role(self) -> None:
+        """Count the newest line as one whose role no agent is known to write."""
+        self._odd_roles.append(self.line)
+
     @property
     def warnings(self) -> list[str]:
         damage = {
             _("%(name)s: skipped the unreadable line %(place)d"): self._bad_lines,
             _("%(name)s: skipped the torn zstandard frame at byte %(place)d"): sorted(self._bad_frames),
+            _("%(name)s: a message has an unreadable role in line %(place)d"): self._odd_roles,
         }
         return [
             what % {"name": self.name, "place": places[0]}
