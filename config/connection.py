@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from argparse import ArgumentTypeError
 from importlib.metadata import version
 from pathlib import Path
@@ -19,12 +20,17 @@ from pydantic import TypeAdapter
 from config import background
 from config.cli import USERS_ENVIRONMENT
 from config.sections import UpstreamUrl
+from config.supervisor import TURNLEAF
+from engine.agents.launchers import LAUNCHERS
+from engine.agents.starting import Start
 from engine.archive.models import Session
 from engine.archive.projects import repository_root
 from engine.archive.sessions import owner
+from engine.context.amounts import parse_budget
 from engine.gateway import facts, keys, upstreams
 
 API_SECONDS = 15
+NOT_FOUND = 127  # as a shell has it
 OUR_SEGMENTS = re.compile(rf"/to/({keys.PATTERN.pattern}/)?({facts.MARK}[\w-]*/)?")
 
 
@@ -34,19 +40,30 @@ class Connection(Struct, frozen=True):
     key: str
     facts: dict[str, str]
     notice: str = ""
+    reads_facts: bool = True  # the first release would take them for an upstream's name
 
-    def base_url(self, provider: str) -> str:
-        """Return what an agent takes in place of a provider's base URL."""
+    def base_url(self, provider: str, **local_facts: str) -> str:
+        """Return what an agent takes in place of a provider's base URL. Keywords are facts about this machine."""
         provider = _checked(provider, "A provider's base URL")
+        told = self.facts | ({} if self.is_remote else local_facts) if self.reads_facts else {}
+        key, segment = self.key and f"{self.key}/", f"{facts.path_segment(told)}/" if told else ""
         if _is_at(self.server, provider) or f"/to/{keys.PREFIX}" in provider:  # it leads through a Turnleaf already
-            return OUR_SEGMENTS.sub(lambda found: self._prefix(found[1], found[2]), provider, count=1)
+            return OUR_SEGMENTS.sub(lambda old: f"/to/{old[1] or key}{segment or old[2] or ''}", provider, count=1)
         path = self.ask("route", url=provider)["path"] if self.is_remote else upstreams.register(provider)
-        return f"{self.server}{self._prefix()}{path}"
+        return f"{self.server}/to/{key}{segment}{path}"
 
-    def flags(self) -> list[str]:
-        """Return the flags by which `turnleaf connect` makes the same connection."""
-        server = {"server": self.server} if self.is_remote else {}
-        return [f"--{name}={value}" for name, value in (server | self.facts).items()]
+    def start(self, program: str, arguments: list[str]) -> Start:
+        """Gather what an agent's launcher needs."""
+        flags = [f"--{name}={value}" for name, value in ({"project": "."} | self.facts).items()]
+        variables = {
+            "TURNLEAF_HOME": str(settings.HOME),
+            "TURNLEAF_CONNECT": json.dumps({"server": self.server, "command": [*TURNLEAF, "connect", *flags]}),
+            "TURNLEAF_SERVER": self.server if self.is_remote else "",
+            "TURNLEAF_KEY": self.key,
+        }
+        given = {name: value for name, value in variables.items() if value}
+        static = settings.ASSETS / "static"
+        return Start(program, arguments, USERS_ENVIRONMENT, self.base_url, given, settings.HOME, static)
 
     def ask(self, route: str, **query: str) -> Any:
         """Call the server's API."""
@@ -66,15 +83,19 @@ class Connection(Struct, frozen=True):
         except (OSError, ValueError) as problem:
             raise CommandError(f"No Turnleaf answers at {self.server}: {problem}. Check the address.") from None
 
-    def _prefix(self, old_key: str | None = None, old_facts: str | None = None) -> str:
-        key = old_key or (self.key and f"{self.key}/")
-        return f"/to/{key}{f'{facts.path_segment(self.facts)}/' if self.facts else old_facts or ''}"
+
+def program_of(agent: str) -> str:
+    if not (program := shutil.which(agent)):
+        install = LAUNCHERS[agent].install
+        raise CommandError(f"{agent} is not on PATH. Install it with: {install}", returncode=NOT_FOUND)
+    return program
 
 
-def add_flags(parser: CommandParser) -> None:
+def add_flags(parser: CommandParser, *, of_one_run: bool = True) -> None:
     parser.add_argument("--budget", type=_tokens, metavar="120k", help="keep windows under this many tokens")
-    parser.add_argument("--from", metavar="ID", help="go on from this session, named by its id or the start of it")
-    parser.add_argument("--project", metavar="PATH", help="a folder of the session's project")
+    if of_one_run:
+        parser.add_argument("--from", metavar="ID", help="go on from this session, named by its id or the start of it")
+        parser.add_argument("--project", metavar="PATH", help="a folder of the session's project")
     parser.add_argument("--server", metavar="URL", help="a team's Turnleaf (default: TURNLEAF_SERVER, or your own)")
     parser.add_argument("--key", help="your key for that server (default: TURNLEAF_KEY, which `ps` does not show)")
 
@@ -85,7 +106,7 @@ def connect(options: dict[str, Any]) -> Connection:
     key = (options["key"] or USERS_ENVIRONMENT.get("TURNLEAF_KEY", "")).strip()
     if key and not keys.PATTERN.fullmatch(key):
         raise CommandError(f"A Turnleaf key is {keys.PREFIX} and 48 more characters. Copy the whole of yours.")
-    told = {name: str(options[name]) for name in facts.NAMES if options[name]}
+    told = {name: str(options[name]) for name in facts.NAMES if options.get(name) is not None}
     if "project" in told:
         told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
     if "from" in told and not (remote or key):
@@ -95,14 +116,14 @@ def connect(options: dict[str, Any]) -> Connection:
         theirs, ours = connection.ask("engine")["version"], version("turnleaf")
         return replace(connection, notice=f"That server is of version {theirs}, and this is {ours}." * (theirs != ours))
     server = background.started()
-    readable = told if server.version else {}  # the first release would take them for an upstream's name
-    return Connection(server.url, False, key, readable, background.version_notice(server))
+    return Connection(server.url, False, key, told, background.version_notice(server), bool(server.version))
 
 
 def _tokens(text: str) -> int:
-    if not (size := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([km]?)", text.strip().lower().replace(",", ""))):
-        raise ArgumentTypeError(f"{text!r} is no number of tokens. Write it as 120k or 120000")
-    return round(float(size[1]) * {"": 1, "k": 1000, "m": 1_000_000}[size[2]])
+    try:
+        return parse_budget(text)
+    except ValueError as problem:
+        raise ArgumentTypeError(problem) from None
 
 
 def _session_id(start: str) -> str:

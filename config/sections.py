@@ -34,6 +34,7 @@ class ServerOptions(Section):
     allowed_hosts: tuple[str, ...] = ()
     trust_loopback: bool = True
     cache_mb: int = Field(default=2048, ge=0, le=1_000_000)
+    max_history_mb: float = Field(default=64, ge=0, le=256)
     upstream_idle_seconds: float = Field(default=3600, gt=0, le=86400)
 
 

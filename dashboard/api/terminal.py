@@ -1,16 +1,39 @@
 """Routes for what runs beside an agent: `turnleaf run` and the status line."""
 
-from django.http import Http404
-from ninja import Router, Schema
+from typing import Annotated
 
+from django.http import Http404
+from django.utils.translation import gettext as _
+from ninja import Query, Router, Schema
+
+from dashboard.access import find_session
 from dashboard.api.auth import Asked
 from engine.gateway.upstreams import path_to
+from engine.operations.status_line import meter_line, notices
 
 router = Router(tags=["terminal"], by_alias=True)
 
 
 class Route(Schema):
     path: str
+
+
+class Notice(Schema):
+    id: str
+    text: str
+
+
+class StatusLine(Schema):
+    line: str
+    notices: list[Notice] = []
+
+
+@router.get("/status-line", response=StatusLine)
+def status_line(request: Asked, session_id: Annotated[str, Query(alias="sessionId")]) -> object:
+    """A session's meter in one line, and its newest rollovers, rescues and mends. It holds none of its content."""
+    if session := find_session(request.auth, session_id):
+        return {"line": f"Turnleaf · {meter_line(session)}", "notices": notices(session)}
+    return {"line": f"Turnleaf · {_('ready')}"}
 
 
 @router.get("/route", response=Route)

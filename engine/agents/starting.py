@@ -1,10 +1,13 @@
 """What an agent's launch.py is given and gives back."""
 
+import json
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+
+from engine.agents.edits import Edit
 
 
 class LaunchError(Exception):
@@ -17,12 +20,22 @@ class Start(Struct, frozen=True):
     program: str
     arguments: list[str]
     environment: Mapping[str, str]
-    connect: Callable[[str], str]  # Turnleaf's base URL for a provider's
+    connect: Callable[..., str]  # Turnleaf's base URL for a provider's. Keywords are more facts for the gateway
+    variables: Mapping[str, str]  # by which the agent's plugin finds Turnleaf
     home: Path  # Turnleaf's data folder
     static: Path
 
     def folder(self, variable: str, default: str) -> Path:
-        return Path(self.environment.get(variable) or default).expanduser()
+        return Path(self.environment.get(variable) or default).expanduser().absolute()
+
+    def loader(self, path: Path, module: str, exports: str = "*") -> Edit:
+        """Make a file that has the agent load one of Turnleaf's JavaScript modules at every start."""
+        lines = (
+            "// Written by `turnleaf setup`, and removed by its --undo.",
+            f"export {exports} from {json.dumps((self.static / module).as_uri())};",
+            *(f"process.env.{name} ??= {json.dumps(value)};" for name, value in self.variables.items()),
+        )
+        return Edit(str(path), "file", (), "\n".join([*lines, ""]))
 
     def ask(self, *arguments: str) -> str:
         """What the agent prints about itself."""
@@ -40,7 +53,9 @@ class Launch(Struct, frozen=True):
 class Launcher(Struct, frozen=True):
     install: str  # the command that installs the agent
     prepare: Callable[[Start], Launch]
+    set_up: Callable[[Start], list[Edit]]  # what makes its own command go through Turnleaf
     prefix: str = "/"  # of a typed command
+    release: Callable[[Mapping[str, str]], int] | None = None  # frees its logs of what only Turnleaf can read
 
 
 class Flag(Struct, frozen=True):

@@ -9,7 +9,7 @@ from django.conf import settings
 from yarl import URL
 
 from engine.agents import without_private_parts
-from engine.gateway import access, facts, metrics, upstreams
+from engine.gateway import access, facts, metrics, releasing, upstreams
 from engine.gateway.client import Destination, headers_up
 from engine.gateway.exchange import (
     EVENT_STREAM,
@@ -24,6 +24,7 @@ from engine.gateway.exchange import (
 )
 from engine.gateway.relay import Relay, pass_through
 from engine.gateway.threads import work
+from engine.step import overgrowth
 from engine.step.dispatch import Dispatched, dispatch
 from engine.step.incoming import LocalReply, Passthrough
 from engine.step.step import Step
@@ -61,11 +62,15 @@ async def _serve(exchange: Exchange) -> None:
         return
     destination = Destination(name, method, url, headers_up(headers, b"content-encoding"))
     request, outcome = await work(_parse_and_dispatch, exchange, user_id, destination, route, body)
+    releasing.watch(user_id, exchange.headers, request)
     match outcome:
         case LocalReply():
             await _reply_locally(exchange, request, outcome)
         case Passthrough():
             await _while_connected(exchange, pass_through(exchange, destination, outcome))
+        case Step() if error := overgrowth.overflow_error(outcome):
+            await work(outcome.save)
+            await exchange.respond_json(400, error)
         case Step():
             await _while_connected(exchange, Relay(exchange, destination, outcome).run())
 

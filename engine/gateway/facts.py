@@ -1,4 +1,4 @@
-"""What an agent's launcher tells the gateway: the project, a budget, and a session to go on from.
+"""What an agent's launcher tells the gateway: the project, a budget, a session to go on from, and its logs' folder.
 
 Each is a header. Not every agent can be made to send one, so they may also ride in the base URL, as `/to/~FACTS/NAME`.
 """
@@ -13,7 +13,7 @@ from engine.gateway.exchange import Exchange, GatewayError
 
 MARK = "~"  # no upstream's name has one
 HEADER_PREFIX = "x-turnleaf-"
-NAMES = ("project", "budget", "from")
+NAMES = ("project", "budget", "from", "logs")
 
 
 def path_segment(facts: Mapping[str, str]) -> str:

@@ -13,6 +13,7 @@ from engine.gateway.client import FAILURES, Destination, headers_down
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
 from engine.gateway.patience import Patience
 from engine.gateway.threads import work
+from engine.step import overgrowth
 from engine.step.incoming import Passthrough
 from engine.step.oversize import silent_overflow
 from engine.step.refusal import Remedy, UpstreamError
@@ -130,7 +131,7 @@ class Relay:
             return await self._last(splice.closing)
         if (remedy := await self._recover_from_silence(reply)) is not Remedy.NONE:
             return await self._follow(remedy)
-        return await self._conclude(reply) or await self._last(splice.closing)
+        return await self._conclude(reply) or await self._last(overgrowth.closing(self.step, splice.closing))
 
     async def _pump(self, response: aiohttp.ClientResponse) -> None:
         splitter, splice = FrameSplitter(), self.splice

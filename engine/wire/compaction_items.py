@@ -4,6 +4,7 @@ A request that ends in a trigger is answered with one opaque item, which then st
 holds the anchor, and becomes a user's message again before a provider sees it.
 """
 
+import re
 import uuid
 from collections.abc import Sequence
 
@@ -13,6 +14,9 @@ from engine.context.anchor import HEADER
 from engine.wire.codec import Json, dumps, object_in
 
 TRIGGER = "compaction_trigger"
+FULL_TOKENS = 2_000_000
+
+_TOTAL = re.compile(rb'"total_tokens":\s*\d+')
 
 
 def is_asked(history: Sequence[Raw]) -> bool:
@@ -30,6 +34,18 @@ def expand_compaction_items(history: list[Raw]) -> None:
         if b'"call_id"' in raw:  # the item stands before the first call
             return
         item = (object_in(raw) or {}) if HEADER.encode() in raw else {}
-        if item.get("type") == "compaction":
-            content = [{"type": "input_text", "text": item.get("encrypted_content")}]
-            history[i] = Raw(dumps({"type": "message", "role": "user", "content": content}))
+        if message := as_message(item):
+            history[i] = Raw(message)
+
+
+def as_message(item: Json) -> bytes | None:
+    """Spell an item of Turnleaf's as a message that any provider reads. A provider's own item gives None."""
+    text = item.get("encrypted_content")
+    if item.get("type") != "compaction" or not isinstance(text, str) or HEADER not in text:
+        return None
+    return dumps({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
+
+
+def as_full(closing: bytes) -> bytes:
+    # Only the total, which the agent takes for the window's fill. Its input and output stay true.
+    return _TOTAL.sub(b'"total_tokens":%d' % FULL_TOKENS, closing)

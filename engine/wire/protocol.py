@@ -50,6 +50,9 @@ class Compaction(typing.Protocol):
     def as_compaction_item(self, answer: Json) -> Json:
         """Turn a text reply of Turnleaf's own into the answer to that request."""
 
+    def as_full(self, closing: bytes) -> bytes:
+        """Have the frames that end a reply report a full window, so that the agent asks for a compaction."""
+
     def expand_compaction_items(self, history: list[Raw]) -> None:
         """Turn such answers of Turnleaf's back into messages that a provider can read, in place."""
 

@@ -21,7 +21,7 @@ export function apply(ctx, { home, url }) {
     }
   };
   const server = () => url || JSON.parse(read("server.json") || "{}").url || "http://127.0.0.1:8642";
-  const token = () => process.env.TURNLEAF_TOKEN || (url ? "" : read("token"));
+  const token = () => process.env.TURNLEAF_KEY || process.env.TURNLEAF_TOKEN || (url ? "" : read("token"));
 
   async function ask(method, path, signal) {
     const headers = { authorization: `Bearer ${token()}` };
@@ -52,9 +52,9 @@ export function apply(ctx, { home, url }) {
     }
   });
 
-  // A button on another machine needs a widget token. dsh cannot wait for one while it writes a page.
+  // With a widget token the button rolls over by itself. dsh cannot wait for one while it writes a page.
   let widgetToken = "";
-  const renew = () => url && ask("GET", "embed").then((embed) => (widgetToken = embed.widgetToken), () => {});
+  const renew = () => ask("GET", "embed").then((embed) => (widgetToken = embed.widgetToken), () => {});
   renew();
   ctx.on("webserver/index-inject", (rows) => {
     rows.push({ kind: "global", name: "__TURNLEAF__", value: { url: server(), token: widgetToken } });

@@ -10,29 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig import Agent, Server, fetch, stall, until
+from tests.agents.background import Background
+from tests.rig import Agent, fetch, stall, until
 from tests.rig.server import TURNLEAF
-
-
-class Background(Server):
-    """A data folder whose server is started by `turnleaf open`, on the port that its last one had."""
-
-    def start(self):
-        (self.home / "server.json").write_text(json.dumps({"url": self.url, "pid": 1, "version": "0"}))
-        self.env |= {"BROWSER": "true", "TURNLEAF_UPSTREAMS": json.dumps({"rig": self.provider.url})}
-        self.opened = self.run("open")
-        assert self.opened.returncode == 0, self.opened.stderr
-
-    def stop(self):
-        self.stopped = self.run("stop", "--now")
-
-    @property
-    def pid(self):
-        return json.loads((self.home / "server.json").read_text())["pid"]
-
-    @property
-    def pids(self):
-        return [int((self.home / "supervisor.pid").read_text()), self.pid]
 
 
 @pytest.fixture

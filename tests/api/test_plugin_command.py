@@ -23,19 +23,23 @@ def patch(tmp_path, monkeypatch):
         f"---\n{THEIRS}".replace("\n", "\r\n"),
         "\n  # Indented.\n  - id: theirs",
         "\ufeff" + THEIRS,
+        "[]",
+        "# Patches.\r\n# None yet.",
+        "# Patches.\n\n",
+        "",
     ],
-    ids=["empty", "entries", "crlf", "indented", "bom"],
+    ids=["empty", "entries", "crlf", "indented", "bom", "brackets", "comments", "comments-and-blank", "nothing"],
 )
 def test_installing_twice_and_removing_leaves_the_users_lines(patch, before):
     patch.write_bytes(before.encode())
     call_command("plugin", "install")
     call_command("plugin", "install")
     ours, *theirs = yaml.safe_load(patch.read_bytes())
-    assert theirs == yaml.safe_load(before.encode())
+    assert theirs == (yaml.safe_load(before.encode()) or [])
     assert ours["insert"][0]["name"] == str(patch.parent / "turnleaf-dsh" / "index.js")
 
     call_command("plugin", "remove")
-    assert patch.read_bytes() == before.removeprefix("\ufeff").encode()
+    assert patch.read_bytes() == before.encode()
     assert list(patch.parent.iterdir()) == [patch]
 
 

@@ -1,8 +1,8 @@
 """Put the plugin into dsh's folder, and one line into its patch file. That needs neither dsh nor pnpm on PATH."""
 
+import codecs
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from config.management.base import TurnleafCommand
 from config.sections import UpstreamUrl
+from engine.agents.edits import yaml_list
 
-MARK = "# written by `turnleaf plugin install`"
-OUR_LINE = re.compile(rf"^.*{MARK}\r?\n?", re.MULTILINE)
-FIRST_ENTRY = re.compile(r"^( *)(?!#|---)(\S.*?)[ \t]*(?:#.*)?(?:\r?\n|\Z)", re.MULTILINE)
+WAS_BLANK = "patch-was-blank"  # a file in the plugin's folder, so that removing it leaves the patch file there
+MARK = ("written by `turnleaf plugin install`",)
 
 
 class Command(TurnleafCommand):
@@ -46,23 +46,26 @@ def _checked(url: str) -> str:
 
 def _install(patch: Path, folder: Path, url: str) -> str:
     row = {"id": "turnleaf", "name": str(folder / "index.js"), "config": {"home": str(settings.HOME), "url": url}}
-    line = f"- {json.dumps({'insert': [row]}, ensure_ascii=False)}  {MARK}"
-    text = _with(line, _others(patch))
-    if text is None:
-        raise CommandError(f"{patch} must be a YAML list with a `- ` before each entry. Nothing was changed.")
+    before = _read(patch)
+    try:
+        text = yaml_list.put(before, MARK, json.dumps({"insert": [row]}, ensure_ascii=False))
+    except ValueError:
+        raise CommandError(f"{patch} must be a YAML list with a `- ` before each entry. Nothing was changed.") from None
     shutil.copytree(settings.ASSETS / "static" / "dsh-plugin", folder, dirs_exist_ok=True)
-    patch.write_bytes(text.encode())
+    if patch.exists() and not before.strip():
+        (folder / WAS_BLANK).touch()
+    _write(patch, text)
     return f"Installed in {folder}. Restart dsh's web UI to see the button."
 
 
 def _remove(patch: Path, folder: Path) -> str:
-    others = _others(patch)
-    if others == _read(patch) and not folder.exists():
+    others = yaml_list.put(_read(patch), MARK, None)
+    if not yaml_list.get(_read(patch), MARK) and not folder.exists():
         return f"The plugin is not installed in {folder.parent}."
-    if not others.strip():
+    if not others.strip() and not (folder / WAS_BLANK).exists():
         patch.unlink(missing_ok=True)
     else:
-        patch.write_bytes((others if FIRST_ENTRY.search(others) else f"{others}[]{_line_end(others)}").encode())
+        _write(patch, others)
     if folder.exists():
         shutil.rmtree(folder)
     return f"Removed from {folder.parent}."
@@ -72,22 +75,6 @@ def _read(patch: Path) -> str:
     return patch.read_bytes().decode("utf-8-sig") if patch.exists() else ""
 
 
-def _others(patch: Path) -> str:
-    """The user's own lines. They are edited as text, since a YAML library would drop comments and `!!js` tags."""
-    return OUR_LINE.sub("", _read(patch))
-
-
-def _with(line: str, others: str) -> str | None:
-    """Ours goes first, so that the user's entries can override it."""
-    end = _line_end(others)
-    if not (first := FIRST_ENTRY.search(others)):
-        return f"{others.rstrip()}{end}{line}{end}".lstrip()
-    indent, entry = first.groups()
-    if not entry.startswith("-") and entry != "[]":
-        return None
-    rest = others[first.end() if entry == "[]" else first.start() :]
-    return f"{others[: first.start()]}{indent}{line}{end}{rest}"
-
-
-def _line_end(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
+def _write(patch: Path, text: str) -> None:
+    had_bom = patch.exists() and patch.read_bytes().startswith(codecs.BOM_UTF8)
+    patch.write_bytes(text.encode("utf-8-sig" if had_bom else "utf-8"))

@@ -1,25 +1,25 @@
 import argparse
-import json
 import os
-import shutil
 import signal
+import subprocess
 import sys
 from typing import Any
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import connections
 
 from config.address import sign_in_link
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_flags, connect
+from config.connection import Connection, add_flags, connect, program_of
 from config.management.base import ArchiveCommand
+from config.setup.changes import agents_set_up
 from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
-from engine.agents.starting import LaunchError, Start
+from engine.agents.starting import LaunchError
 
-NOT_FOUND, NOT_RUNNABLE = 127, 126  # as a shell has them
+NOT_RUNNABLE = 126  # as a shell has it
+RESUME = "Plain `{agent}` goes around Turnleaf, also to resume, until you do `turnleaf setup {agent}`."
 
 
 class Command(ArchiveCommand):
@@ -38,22 +38,24 @@ class Command(ArchiveCommand):
         super().run_from_argv(argv[: at + 1])
 
     def handle(self, *args: Any, agent: str, **options: Any) -> None:
-        launcher = LAUNCHERS[agent]
-        if not (program := shutil.which(agent)):
-            raise CommandError(f"{agent} is not on PATH. Install it with: {launcher.install}", returncode=NOT_FOUND)
+        launcher, program = LAUNCHERS[agent], program_of(agent)
         connection = connect(options | {"project": options["project"] or "."})
-        static = settings.ASSETS / "static"
-        start = Start(program, self.arguments, USERS_ENVIRONMENT, connection.base_url, settings.HOME, static)
+        start = connection.start(program, self.arguments)
         try:
             launch = launcher.prepare(start)
             lines = (
                 f"Turnleaf's dashboard: {_link(connection)}",
-                f"Type {launcher.prefix}smart-compact for a fresh window, or {launcher.prefix}rescue if it is stuck.",
+                f"Type {launcher.prefix}turnleaf to see how full the window is, {launcher.prefix}smart-compact for a "
+                f"fresh one, or {launcher.prefix}rescue if it is stuck.",
+                "" if agent in agents_set_up() else RESUME.format(agent=agent),
                 connection.notice,
                 launch.notice,
             )
             print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)
-            _become([program, *launch.arguments], {**USERS_ENVIRONMENT, **_ours(connection), **launch.environment})
+            if launcher.release and (connection.is_remote or connection.key):
+                _release_afterwards()
+            added = {**start.variables, **_no_proxy(connection), **launch.environment}
+            _become([program, *launch.arguments], USERS_ENVIRONMENT | added)
         except LaunchError as problem:
             raise CommandError(problem) from None
         except OSError as problem:
@@ -66,17 +68,22 @@ def _link(connection: Connection) -> str:
     return sign_in_link(connection.server) if is_owner and sys.stderr.isatty() else f"{connection.server}/"
 
 
-def _ours(connection: Connection) -> dict[str, str]:
-    """How the agent's plugin finds Turnleaf, and not by way of the user's proxy."""
-    server = connection.server
-    connect = json.dumps({"server": server, "command": [*TURNLEAF, "connect", *connection.flags()]})
-    variables = {"TURNLEAF_HOME": str(settings.HOME), "TURNLEAF_CONNECT": connect}
-    variables |= {"TURNLEAF_KEY": connection.key} if connection.key else {}
+def _release_afterwards() -> None:
+    """Have the agent's logs released when it ends, since a team's server cannot reach them. A pipe tells when."""
+    ended, alive = os.pipe()
+    os.set_inheritable(alive, True)
+    waiting = ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh", *TURNLEAF, "release"]
+    quiet = subprocess.DEVNULL
+    subprocess.Popen(waiting, env=USERS_ENVIRONMENT, stdin=ended, stdout=quiet, stderr=quiet, start_new_session=True)
+
+
+def _no_proxy(connection: Connection) -> dict[str, str]:
+    """The way to a server on this machine is not through the user's proxy."""
     if connection.is_remote or not any(name.lower().endswith("_proxy") for name in USERS_ENVIRONMENT):
-        return variables
+        return {}
     exempt = USERS_ENVIRONMENT.get("no_proxy") or USERS_ENVIRONMENT.get("NO_PROXY")
-    hosts = "*" if exempt == "*" else ",".join(filter(None, [exempt, urlsplit(server).hostname]))
-    return variables | {"no_proxy": hosts, "NO_PROXY": hosts}
+    hosts = "*" if exempt == "*" else ",".join(filter(None, [exempt, urlsplit(connection.server).hostname]))
+    return {"no_proxy": hosts, "NO_PROXY": hosts}
 
 
 def _become(command: list[str], environment: dict[str, str]) -> None:

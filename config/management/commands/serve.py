@@ -19,7 +19,7 @@ from uvicorn.supervisors import Multiprocess
 
 from config import address, background
 from config.management.base import ArchiveCommand
-from config.options import complaints, with_upstreams
+from config.options import Environment, complaints, with_upstreams
 from config.stores import WAIT_SECONDS
 from dashboard.metrics import WORKERS_FOLDER
 from engine.archive import db
@@ -88,7 +88,7 @@ def _add_upstreams(flags: list[str]) -> None:
         settings.OPTIONS = with_upstreams(settings.OPTIONS, added)
     except ValidationError as invalid:
         raise CommandError("\n".join(complaints(invalid))) from None
-    os.environ["TURNLEAF_UPSTREAMS"] = json.dumps(settings.OPTIONS.upstreams)  # for the workers
+    os.environ["TURNLEAF_UPSTREAMS"] = json.dumps(Environment().upstreams | added)  # for the workers, and reloads
 
 
 def _allow_host(host: str) -> None:

@@ -1,41 +1,81 @@
 import json
+from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 from urllib.request import ProxyHandler, Request, build_opener
 
 import msgspec
 from django.conf import settings
+from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.core.management import CommandParser
 from pydantic.alias_generators import to_camel
 
+from config import background
 from config.address import announced
-from config.management.base import ArchiveCommand
+from config.management.base import ArchiveCommand, terminal_safe
 from engine.archive.models import Session
 from engine.archive.sessions import owner
 from engine.gateway import tokenizer
 from engine.operations.probe import probe
+from engine.operations.status_line import meter_line
 
 RECENT_SESSIONS = 10
 
 
 class Command(ArchiveCommand):
-    help = "Print the engine's probe and the recent sessions."
+    help = "Say whether Turnleaf is running, what it has done, and how the recent sessions stand."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--json", action="store_true", help="print the probe alone, as JSON")
+        parser.add_argument("--json", action="store_true", help="print the engine's probe, for programs")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: Any, **options: Any) -> str:
         figures = _from_server() or _from_archive()
         if options["json"]:
-            self.stdout.write(json.dumps(figures, indent=2))
-            return
-        for name, value in figures.items():
-            self.stdout.write(f"{name:<28}{value if isinstance(value, str) else json.dumps(value)}")
-        for session in Session.objects.filter(user=owner()).order_by("-updated")[:RECENT_SESSIONS]:
-            meter = f"window #{session.window_no}, {session.used_tokens:,} of {session.window_tokens:,} tokens"
-            self.stdout.write(f"\n{session.name!r}  {session.title!r}\n  {meter}, {session.band}")
+            return json.dumps(figures, indent=2)
+        lines = (*_server(answers=bool(figures["server"])), *_engine(figures), "", *_sessions())
+        return "\n".join(terminal_safe(line.replace("\xa0", " ")) for line in lines)
 
 
-def _from_server() -> dict[str, object] | None:
+def _server(*, answers: bool) -> Iterator[str]:
+    if not (server := background.running()):
+        yield "Turnleaf is not running. `turnleaf start` starts it, and so does `turnleaf run AGENT`."
+    elif not answers:
+        yield f"Turnleaf runs as process {server.pid}, but {server.url} does not answer. Try `turnleaf stop --now`."
+    else:
+        kept_up = ", and comes back by itself after a crash" if background.supervisor_pid() else ""
+        yield f"Turnleaf is running at {server.url}{kept_up}. `turnleaf open` shows the dashboard."
+        yield from filter(None, [background.version_notice(server)])
+    yield f"Its data is in {settings.HOME}."
+
+
+def _engine(figures: dict[str, Any]) -> Iterator[str]:
+    if count := figures["rolloverCount"]:
+        last = f", your last {_ago(figures['lastRolloverAt'])}" if figures["lastRolloverAt"] else ""
+        yield f"It has opened {count:,} new window{'s' * (count != 1)}{last}."
+    if not figures["engineMounted"]:
+        yield "Agents compact their own histories, since config.toml has rollover.enabled = false."
+    elif not figures["auto"]:
+        yield "New windows open only when you ask, since config.toml has rollover.auto = false."
+    if figures["budgetDegraded"]:
+        yield "The latest steps could not be measured, so the sizes below are estimates."
+    if figures["lastFault"]:
+        yield f"Its last fault was {_ago(figures['lastFaultAt'])}: {figures['lastFault']}"
+
+
+def _sessions() -> Iterator[str]:
+    sessions = Session.objects.filter(user=owner()).order_by("-updated")[:RECENT_SESSIONS]
+    yield "Recent sessions:" if sessions else "No sessions yet. Begin one with `turnleaf run AGENT`."
+    for session in sessions:
+        yield f"  {' '.join(session.title.split()) or 'Untitled'}"
+        parts = (meter_line(session), session.agent, str(naturaltime(session.updated)), session.name)
+        yield f"    {' · '.join(filter(None, parts))}"
+
+
+def _ago(time: str) -> str:
+    return str(naturaltime(datetime.fromisoformat(time)))
+
+
+def _from_server() -> dict[str, Any] | None:
     """A running server also knows the faults that it could not write down."""
     if not (server := announced(settings.HOME)):
         return None
@@ -47,6 +87,6 @@ def _from_server() -> dict[str, object] | None:
         return None
 
 
-def _from_archive() -> dict[str, object]:
+def _from_archive() -> dict[str, Any]:
     tokenizer.load(download=False)
     return {"server": None} | {to_camel(name): value for name, value in msgspec.to_builtins(probe(owner())).items()}

@@ -28,7 +28,7 @@ class Command(TurnleafCommand):
         if not background.wait_until(lambda: not _processes(), WAIT_SECONDS):
             raise CommandError("Turnleaf takes no more requests, and ends with its last reply. --now does not wait.")
         if address.fixed_port():
-            return "Turnleaf has stopped. Agents that you set up need it: `turnleaf open` starts it again."
+            return "Turnleaf has stopped. Agents that you set up need it: `turnleaf start` starts it again."
         return "Turnleaf has stopped."
 
 

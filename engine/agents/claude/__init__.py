@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Headers, Purpose
+from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
 from engine.agents.labels import (
     COMMAND,
     COMMAND_NAMES,
@@ -136,5 +136,13 @@ def compacts_at(window: int) -> int:
 
 
 AGENT = Agent(
-    "claude", identify, label, tasks, detect.title_in, summary, compacts_at=compacts_at, unread=(BILLING_LINE,)
+    "claude",
+    identify,
+    label,
+    tasks,
+    detect.title_in,
+    summary,
+    compacts_at=compacts_at,
+    unread=(BILLING_LINE,),
+    compacts_on=Cue.OVERFLOW,
 )

@@ -1,13 +1,21 @@
 """Starting Claude Code, whose settings files outrank its environment."""
 
+import json
 import os
+import shlex
+import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags
 from engine.wire.codec import Json, dumps, object_in
 
 BASE_URL = "ANTHROPIC_BASE_URL"
+PLUGIN, PLUGIN_DIRS = "run/claude", "CLAUDE_CODE_PLUGIN_DIRS"
+RESUME_COMMAND = "CLAUDE_CODE_RESUME_HINT_COMMAND"  # what it prints on exit, before --resume
+REFRESH_SECONDS = 10  # the dashboard, too, can change a session
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 UNTRUSTED = (
     f"This folder's settings name another {BASE_URL}, so this run does not go through Turnleaf. "
@@ -18,24 +26,56 @@ UNTRUSTED = (
 def prepare(start: Start) -> Launch:
     given = flags(start.arguments, "--settings")[-1:]
     own = (object_in(given[0].value) or _read(Path(given[0].value))) if given else {}
-    project = _variables(_read(Path(".claude/settings.json")), _read(Path(".claude/settings.local.json")))
-    if BASE_URL in project and BASE_URL not in _variables(own) and not _is_trusted(start):
+    local = [_read(Path(".claude/settings.json")), _read(Path(".claude/settings.local.json"))]
+    if BASE_URL in _variables(*local) and BASE_URL not in _variables(own) and not _is_trusted(start):
         return Launch(start.arguments, notice=UNTRUSTED)  # a clone must not choose where the key goes
-    user = _read(start.folder("CLAUDE_CONFIG_DIR", "~/.claude") / "settings.json")
-    settled = _variables(user) | project | _variables(own)
+    user = _read(_user_settings(start))
+    settled = _variables(user, *local, own)
+    ours = _our_variables(start, settled)
+    added: Json = {"env": _variables(own) | ours} if settled.keys() & ours.keys() else {}
+    if not any("statusLine" in layer for layer in (user, *local, own)):
+        added["statusLine"] = _status_line(start)
+    arguments = list(start.arguments)
+    if added:
+        arguments[slice(given[0].start, given[0].end) if given else slice(0)] = [f"--settings={_unnamed(own | added)}"]
+    plugin = str(start.static / PLUGIN)
+    is_set_up = plugin in settled.get(PLUGIN_DIRS, "").split(os.pathsep)
+    if is_set_up:
+        return Launch(arguments, ours)
+    return Launch([f"--plugin-dir={plugin}", *arguments], ours | {RESUME_COMMAND: "turnleaf run claude"})
+
+
+def set_up(start: Start) -> list[Edit]:
+    user = _read(path := _user_settings(start))
+    settled = _variables(user)
+    plugins = (settled.get(PLUGIN_DIRS) or start.environment.get(PLUGIN_DIRS, "")).split(os.pathsep)
+    plugin_dirs = os.pathsep.join(filter(None, dict.fromkeys([*plugins, str(start.static / PLUGIN)])))
+    variables = _our_variables(start, settled) | {PLUGIN_DIRS: plugin_dirs}
+    wanted: dict[tuple[str, ...], object] = {("env", name): value for name, value in variables.items()}
+    if "statusLine" not in user:
+        wanted["statusLine",] = _status_line(start)
+    return [Edit(str(path), "json", keys, json.dumps(value, ensure_ascii=False)) for keys, value in wanted.items()]
+
+
+def _user_settings(start: Start) -> Path:
+    return start.folder("CLAUDE_CONFIG_DIR", "~/.claude") / "settings.json"
+
+
+def _our_variables(start: Start, settled: Mapping[str, str]) -> dict[str, str]:
     variables = {**start.environment, **settled}
     if cloud := next((name for name in CLOUDS if variables.get(name, "").lower() in ("1", "true")), None):
         raise LaunchError(f"With {cloud}, Claude Code does not use {BASE_URL}. Unset it to go through Turnleaf.")
+    return {
+        BASE_URL: start.connect(variables.get(BASE_URL) or "https://api.anthropic.com"),
+        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
+        "TURNLEAF_PYTHON": sys.executable,  # for the plugin's hooks
+        **{name: value for name, value in start.variables.items() if name != "TURNLEAF_CONNECT"},
+    }
 
-    ours = {BASE_URL: start.connect(variables.get(BASE_URL) or "https://api.anthropic.com")}
-    arguments = list(start.arguments)
-    if BASE_URL in settled:
-        place = slice(given[0].start, given[0].end) if given else slice(0)
-        arguments[place] = [f"--settings={_unnamed(own | {'env': _variables(own) | ours})}"]
-    return Launch(
-        [f"--plugin-dir={start.static / 'run/claude'}", *arguments],
-        ours | {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"},
-    )
+
+def _status_line(start: Start) -> Json:
+    command = shlex.join([sys.executable, "-IS", str(start.static / PLUGIN / "status.py")])
+    return {"type": "command", "command": command, "refreshInterval": REFRESH_SECONDS}
 
 
 def _read(path: Path) -> Json:
@@ -65,4 +105,4 @@ def _unnamed(settings: Json) -> str:
     return f"/dev/fd/{descriptor}"
 
 
-LAUNCHER = Launcher("npm install --global @anthropic-ai/claude-code", prepare)
+LAUNCHER = Launcher("npm install --global @anthropic-ai/claude-code", prepare, set_up)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Headers, Purpose
+from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
+from engine.agents.codex.release import release_session
 from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, SUMMARY, PrefixRules, standing
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
@@ -75,5 +76,13 @@ def _scripted_plan(path: Sequence[Event]) -> list[Task]:
 
 
 AGENT = Agent(
-    "codex", identify, label, tasks, detect.title_in, label_item=label_item, compacts_at=lambda _: COMPACTS_AT
+    "codex",
+    identify,
+    label,
+    tasks,
+    detect.title_in,
+    label_item=label_item,
+    compacts_at=lambda _: COMPACTS_AT,
+    compacts_on=Cue.USAGE,
+    release=release_session,
 )

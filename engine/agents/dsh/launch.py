@@ -2,6 +2,7 @@
 
 import json
 
+from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, Start
 
 BASE_URL = "DEEPSEEK_BASE_URL"
@@ -17,6 +18,13 @@ def prepare(start: Start) -> Launch:
     return Launch(arguments, {BASE_URL: start.connect(provider)})
 
 
+def set_up(start: Start) -> list[Edit]:
+    home = start.folder("DSH_HOME", "~/.dsh")
+    loader = start.loader(home / "turnleaf-setup.mjs", "run/dsh.js")
+    entry = json.dumps({"insert": [{"id": "turnleaf-setup", "name": loader.path}]}, ensure_ascii=False)
+    return [loader, Edit(str(home / "cordis.patch.yml"), "yaml", ("written by `turnleaf setup`",), entry)]
+
+
 def _default_provider(start: Start) -> str:
     """Version 0.1 speaks Chat Completions. Later ones speak Messages, which DeepSeek serves at another path."""
     return DEEPSEEK if start.ask("--version").startswith("0.1.") else f"{DEEPSEEK}/anthropic"
@@ -27,7 +35,8 @@ def _patch(start: Start) -> str:
     is_installed = (start.folder("DSH_HOME", "~/.dsh") / "turnleaf-dsh").exists()
     if not is_installed:
         plugin = start.static / "dsh-plugin/index.js"
-        rows.append({"id": "turnleaf", "name": str(plugin), "config": {"home": str(start.home)}})
+        config = {"home": str(start.home), "url": start.variables.get("TURNLEAF_SERVER", "")}
+        rows.append({"id": "turnleaf", "name": str(plugin), "config": config})
     path = start.home / ("dsh-reroute.yml" if is_installed else "dsh-patch.yml")
     text = json.dumps([{"insert": rows}], ensure_ascii=False)
     if not path.exists() or path.read_text("utf-8") != text:  # another dsh may be reading it
@@ -35,4 +44,4 @@ def _patch(start: Start) -> str:
     return str(path)
 
 
-LAUNCHER = Launcher("pipx install --include-deps --pip-args=--pre deepseek-harness-sdk", prepare)
+LAUNCHER = Launcher("pipx install --include-deps --pip-args=--pre deepseek-harness-sdk", prepare, set_up)

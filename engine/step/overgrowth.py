@@ -1,0 +1,53 @@
+"""Having an agent compact its own history, before that outgrows what a request may weigh.
+
+An agent goes by the usage that it is told, which is the live window's, so left alone it never compacts.
+Its compaction is answered with the anchor, at no model call.
+"""
+
+from weakref import WeakKeyDictionary
+
+from django.conf import settings
+
+from engine.agents.agent import Cue
+from engine.archive.tree import Tree
+from engine.context.events import Kind
+from engine.step.step import Step
+from engine.wire.codec import Json
+
+GROWTH = 1.25  # an agent that did not compact is asked again once its history has grown by this factor
+
+_asked_at: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()  # the history's bytes at the time
+
+
+def overflow_error(step: Step) -> Json | None:
+    """Return the error to send in place of this step's reply, if that is how its agent has to be asked now."""
+    if not _ask(step, Cue.OVERFLOW):
+        return None
+    window = step.view.budget.window
+    return step.state.incoming.request.protocol.overflow(window + 1, window)
+
+
+def closing(step: Step, frames: bytes) -> bytes:
+    """Return the frames that end a reply, with a usage that no window could hold if its agent has to be asked now."""
+    compaction = step.state.incoming.request.protocol.COMPACTION
+    # In mid-turn the agent may blank the newest results before it compacts, so the turn's end is worth a wait.
+    patience = 2 if any(block.kind is Kind.CALL for block in step.said) else 1
+    return compaction.as_full(frames) if compaction and _ask(step, Cue.USAGE, patience) else frames
+
+
+def _ask(step: Step, cue: Cue, patience: int = 1) -> bool:
+    state = step.state
+    incoming, rollover = state.incoming, state.incoming.options.rollover
+    if incoming.agent.compacts_on is not cue or not (state.is_main and rollover.enabled and rollover.auto):
+        return False
+    size, limit = (
+        sum(map(len, incoming.request.messages)),
+        settings.OPTIONS.server.max_history_mb * patience * (1 << 20),
+    )
+    if size <= limit or not limit:
+        _asked_at.pop(state.tree, None)
+        return False
+    if size <= GROWTH * _asked_at.get(state.tree, 0):
+        return False
+    _asked_at[state.tree] = size
+    return True

@@ -1,0 +1,68 @@
+"""What a person sees in the real agents' interactive terminals."""
+
+import os
+import signal
+
+import pytest
+
+from tests.agents.background import Background
+from tests.agents.terminal import Terminal
+from tests.rig import ANCHOR
+from tests.rig.server import TURNLEAF
+
+CLAUDE = (TURNLEAF, "run", "claude", "--permission-mode=default", "--allowedTools=Bash")
+OPENED = r"Turnleaf ✅ Window #2 opened"
+
+
+def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real):
+    agent = real("claude", window=40_000, server=Background)
+    with Terminal(agent, *CLAUDE) as terminal:
+        terminal.shows("Turnleaf · ready")
+        terminal.type("Say hello.", "Hello there.")
+        terminal.shows(r"Turnleaf · [1-9]\d?% of 40k · window #1")
+
+        terminal.type("Read the logs.", *agent.reading(*range(8), tokens=4000), "All read.")
+        terminal.shows("All read.")
+        terminal.shows(r"Turnleaf · \d+% of 40k · window #[2-9]")
+        terminal.shows(OPENED)
+        assert ANCHOR in agent.steps[-1].text
+
+        os.kill(agent.server.pid, signal.SIGKILL)
+        terminal.type("Still there?", "Back again.")
+        terminal.shows("Back again.")
+        assert ANCHOR in agent.steps[-1].text and "API Error" not in terminal.screen
+
+        agent.server.stop()
+        terminal.type("And now?", "Started anew.")
+        terminal.shows("Started anew.")
+
+        terminal.type("/turnleaf ")
+        terminal.shows(r"Window #\d is \d+% full")
+        assert terminal.screen.count(OPENED) == 1
+        print(terminal.screen)
+    assert not agent.model.invalid and not any("Turnleaf ✅" in step.text for step in agent.steps)
+
+
+@pytest.mark.parametrize(("kind", "flags"), [("pi", ["--model", "mine/coder"]), ("opencode", [])])
+def test_pi_and_opencode_show_the_meter_and_a_rollover(real, kind, flags):
+    agent = real(kind, window=24_000)
+    with Terminal(agent, TURNLEAF, "run", kind, *flags) as terminal:
+        terminal.shows("Turnleaf · ready|Ask anything")
+        terminal.type("Read the logs.", *agent.reading(*range(6), tokens=4000), "All read.")
+        terminal.shows(r"Turnleaf ✅ +Window #\d opened")
+        terminal.shows("All read.")
+        terminal.shows(r"Turnleaf · \d+% of 24k · window #[2-9]")
+        terminal.type("/turnleaf ")
+        terminal.shows(r"Window #\d is \d+% full")
+        print(terminal.screen)
+
+
+def test_codex_answers_the_typed_command(real):
+    agent = real("codex-custom")
+    with Terminal(agent) as terminal:
+        terminal.shows("coder")
+        terminal.type("Say hello.", "Hello there.")
+        terminal.shows("Hello there.")
+        terminal.type("::turnleaf")
+        terminal.shows(r"Window #1 is \d+% full")
+        print(terminal.screen)
