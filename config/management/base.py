@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError
 
 from config.schema import migrate
 from engine.archive.models import Session
-from engine.archive.sessions import owner
+from engine.archive.sessions import UnknownSessionError, by_start, owner
 
 # Left out of --help, where they would outnumber a command's own.
 DJANGOS_FLAGS = {"--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"}
@@ -25,10 +25,11 @@ class ArchiveCommand(TurnleafCommand):
         return super().execute(*args, **options)
 
     def session(self, name: str) -> Session:
-        """The owner's session of that id."""
-        if session := Session.objects.filter(user=owner(), name=name).first():
-            return session
-        raise CommandError(f"No session {name!r}. `turnleaf status` lists the recent ones, and the dashboard all.")
+        """Find the owner's session by its id, or by the start of it."""
+        try:
+            return by_start(Session.objects.filter(user=owner()), name)
+        except UnknownSessionError as problem:
+            raise CommandError(problem) from None
 
 
 def terminal_safe(text: str) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from engine.archive import db, trees
 from engine.archive.compression import printable
@@ -17,6 +19,11 @@ OWNER = "owner"
 MAX_NAME_CHARS = 255
 MAX_MODEL_CHARS = 200
 MAX_TITLE_CHARS = 120
+MAX_NAMED = 5  # of the sessions that an id's start fits
+
+
+class UnknownSessionError(LookupError):
+    """No session is the one that was asked for. The message says why, and what to do."""
 
 
 def owner() -> User:
@@ -34,6 +41,23 @@ def named(user_id: int, name: str) -> Tree:
         with db.writing():
             session = Session.objects.get_or_create(user_id=user_id, name=name)[0]
     return trees.tree_of(session)
+
+
+def by_start(among: QuerySet[Session], start: str) -> Session:
+    """Find the session with that id, or the only one whose id starts so. A sub-agent's may start as its parent's."""
+    start = stored_name(start)
+    if exact := among.filter(name=start).first():
+        return exact
+    found = list(among.filter(name__startswith=start).order_by("parent_name", "-updated")[:MAX_NAMED]) if start else []
+    match [session for session in found if not session.parent_name] or found:
+        case [session]:
+            return session
+        case []:
+            raise UnknownSessionError(_("No session %r. `turnleaf status` lists the recent ones.") % start)
+        case several:
+            names = ", ".join(repr(session.name) for session in several)
+            text = _("Several sessions start with %(start)r: %(names)s. Give more of the id.")
+            raise UnknownSessionError(text % {"start": start, "names": names})
 
 
 def stored_name(name: str) -> str:

@@ -54,12 +54,14 @@ class Reach:
         return [Member(session.pk, session.name, session.parent_name, session.agent, self.at)]
 
     def searched(self, scope: Scope, session: str) -> list[Member]:
-        """List the sessions that a search with these arguments covers."""
+        """List the sessions that a search with these arguments covers. A plain one includes its predecessor."""
         if session:
             return [self.named(session)]
         if scope == "project" or not self.own:
             self.need_project()
             return self.members
+        if earlier := self.own.session.continued_from:
+            return [member for member in self.members if member.pk == self.own_id or member.name == earlier]
         return self._own
 
     def need_project(self) -> None:

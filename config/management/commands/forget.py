@@ -8,6 +8,8 @@ from config.management.base import ArchiveCommand, terminal_safe
 from engine.archive.models import Session
 from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
 
+MIN_START = 8  # a shorter start of an id may be a slip, which only the question would catch
+
 
 class Command(ArchiveCommand):
     help = "Delete sessions for good, after asking."
@@ -18,7 +20,10 @@ class Command(ArchiveCommand):
         parser.add_argument("--sub-agents", action="store_true", help="delete the sessions of their sub-agents too")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        sessions = [self.session(name) for name in dict.fromkeys(options["sessions"])]
+        named = {name: self.session(name) for name in options["sessions"]}
+        if options["yes"] and any(name != session.name and len(name) < MIN_START for name, session in named.items()):
+            raise CommandError(f"With --yes, give a whole id or at least {MIN_START} characters of it.")
+        sessions = list(dict.fromkeys(named.values()))
         left = sub_agents(*sessions)
         if options["sub_agents"]:
             sessions, left = sessions + left, []

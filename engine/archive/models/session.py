@@ -15,6 +15,7 @@ class Session(models.Model):
     anonymous = models.BooleanField(default=False)  # known by its history alone
     parent_name = models.CharField(max_length=255, blank=True)  # of a sub-agent: the session that started it
     forked_from = models.CharField(max_length=255, blank=True)  # the session whose path it began with a copy of
+    continued_from = models.CharField(max_length=255, blank=True)  # the session that handed its work over to it
     project = models.CharField(max_length=500, blank=True)  # its repository or folder, as `archive.projects` names it
     title = models.CharField(max_length=200, blank=True)
     titled = models.BooleanField(default=False)  # the agent chose the title
@@ -124,6 +125,10 @@ class Session(models.Model):
         """Record where the session comes from. What is not given stays."""
         self.agent, self.parent_name = agent or self.agent, parent or self.parent_name
         self.forked_from = forked_from or self.forked_from
+
+    def continue_from(self, name: str, pins: list[str]) -> None:
+        """Record which session this one goes on from, and the pins that it has with that one's."""
+        self.continued_from, self.pins = name, pins
 
     def set_project(self, project: str) -> None:
         """Set the project, once. A session that could move would carry one project's text into another."""
