@@ -3,6 +3,7 @@
 const CHECK_MS = 300;
 
 let waiting;
+let choices = location.search;
 
 function isInUse(list) {
   const showsReceipt = (button) => button.shadowRoot?.querySelector(":popover-open");
@@ -13,7 +14,11 @@ function isInUse(list) {
 export function holdOrder(fresh, release) {
   const [list, next] = [document, fresh].map((page) => page.getElementById("rows"));
   clearInterval(waiting);
-  if (!list || !next || !isInUse(list)) return;
+  const isRefiltered = choices !== location.search;
+  choices = location.search;
+  if (!list || !next || isRefiltered || !isInUse(list)) return;
+  const order = (rows) => [...rows.children].map((row) => row.id).join();
+  fresh.getElementById("held").hidden = order(list) === order(next);
   next.replaceChildren(...[...list.children].map((row) => fresh.getElementById(row.id) ?? row.cloneNode(true)));
   waiting = setInterval(() => {
     if (isInUse(list)) return;

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import msgspec
 from django.db.models import Model
+from django.utils.translation import gettext as _
 from msgspec import Struct, field
 
 from engine.agents.logs.rows import LogError, Rows
@@ -50,18 +51,18 @@ def read_export(rows: Rows) -> Export:
     for line in rows:
         kind = str(line.get("type"))
         if kind == export_format.HEADER and line.get("version") != export_format.VERSION:
-            raise LogError(
-                f"{rows.name} is an export of a newer format than {export_format.VERSION}. Upgrade Turnleaf."
-            )
+            text = _("%(name)s is an export of a newer format than %(version)s. Upgrade Turnleaf.")
+            raise LogError(text % {"name": rows.name, "version": export_format.VERSION})
         try:
             if export and kind == export_format.END:
                 export.whole = True
             elif kind in export_format.TABLES:
                 export = _with(export, export_format.from_line(export_format.TABLES[kind], line))
         except (TypeError, ValueError) as problem:
-            raise LogError(f"{rows.name}, line {rows.line}: {problem}. Export the session again.") from None
+            text = _("%(name)s, line %(line)d: %(problem)s. Export the session again.")
+            raise LogError(text % {"name": rows.name, "line": rows.line, "problem": problem}) from None
     if export is None:
-        raise LogError(f"{rows.name} is an export that ends before its session begins. Export the session again.")
+        raise LogError(_("%s is an export that ends before its session begins. Export the session again.") % rows.name)
     return export
 
 
@@ -123,10 +124,8 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
     """Add what the tree lacks. It is whole whenever `pause` is called, and may be saved then."""
     session, known = tree.session, tree.session.last_seq
     if any(tree.events.get(seq) != event for seq, event in export.events.items() if seq <= known):
-        raise LogError(
-            f"The archive has another session {session.name!r} already. "
-            "To replace it with this export, run `turnleaf forget` on it first."
-        )
+        text = _("The archive has another session %r already. To replace it, run `turnleaf forget` on it first.")
+        raise LogError(text % session.name)
     for count, event in enumerate((event for event in export.events.values() if event.seq > known), 1):
         tree.adopt(event)
         if count % EVENTS_AT_ONCE == 0:

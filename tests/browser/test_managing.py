@@ -81,6 +81,7 @@ def test_rows_hold_their_order_under_the_pointer_the_focus_and_a_receipt(server,
     first.locator("turnleaf-button").hover()
     older.work("Go on.", 56_000 - older.state()["usedTokens"])
     expect(meter(page, older)).to_have_attribute("data-band", "grace")
+    expect(page.locator("#held")).to_be_visible()
     page.mouse.down()
     page.mouse.up()
     expect(meter(page, newer).locator(".bubble")).to_contain_text("Window #2 opened")
@@ -97,6 +98,10 @@ def test_rows_hold_their_order_under_the_pointer_the_focus_and_a_receipt(server,
     expect(first).to_have_attribute("data-session", newer.session)
     page.get_by_label("Filter").focus()
     expect(first).to_have_attribute("data-session", older.session)
+
+    first.hover()
+    page.keyboard.insert_text(newer.session)  # a filter is obeyed, wherever the pointer rests
+    expect(page.locator("[data-session]")).to_have_count(1)
 
 
 def test_undo_confirmed_after_another_rollover_is_previewed_again(server, signed_in):
