@@ -28,8 +28,9 @@ class Agent:
 
     PATH, REPLY, TOOL, LAST_EVENT = "/v1/chat/completions", "step", "bash", b"[DONE]"
 
-    def __init__(self, server, history=(), *, named=True):
+    def __init__(self, server, history=(), *, named=True, headers=None):
         self.server, self.session, self.named = server, uuid.uuid4().hex, named
+        self.headers = headers or {}
         self.connection = HTTPConnection("127.0.0.1", server.port, timeout=600)
         self.messages = [json.dumps({"role": "user", "content": f"Do task {self.session}."}).encode()]
         self.messages += [message for step in history for message in self.spelled(step)]
@@ -51,7 +52,7 @@ class Agent:
         return b'%s, "messages": [%s]}' % (json.dumps(fields).encode()[:-1], b",".join([system, *self.messages]))
 
     def open(self, reply, body):
-        headers = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
+        headers = {"content-type": "application/json", "authorization": f"Bearer {KEY}"} | self.headers
         headers |= {"x-session-id": self.session} if self.named else {}
         self.connection.request("POST", self.server.route.format(reply=reply) + self.PATH, body, headers)
         response = self.connection.getresponse()

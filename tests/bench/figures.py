@@ -76,7 +76,7 @@ def _step_rows(kind, targets, steps, tokens):
     targets["turnleaf"].settle(2)
     times, round_trips = {name: [] for name in agents}, []
     for output in outputs[1:]:
-        round_trips.append(_timed(lambda body: json.dumps(json.loads(body)), agents["direct"].body())[0])
+        round_trips.append(timed(lambda body: json.dumps(json.loads(body)), agents["direct"].body())[0])
         for name, agent in agents.items():
             times[name].append(agent.step(output))
             time.sleep(PAUSE_SECONDS)
@@ -167,7 +167,7 @@ def rescue(provider, steps):
             turnleaf.settle()
         with servers.turnleaf(provider, home, 128_000) as turnleaf:
             turnleaf.settle(1)
-            plans = [_timed(turnleaf.api, "POST", f"/sessions/{agent.session}/rescue", preview=True) for _ in range(11)]
+            plans = [timed(turnleaf.api, "POST", f"/sessions/{agent.session}/rescue", preview=True) for _ in range(11)]
     assert all(outcome["ok"] for _, outcome in plans), plans[0]
     yield under("Planning a rescue of 1M tokens into 128k", median(each for each, _ in plans[1:]), 100, "ms")
     yield under("The same after a restart, read from disk", plans[0][0], 100, "ms")
@@ -180,14 +180,14 @@ def search(provider, steps):
     with fresh(provider) as turnleaf:
         (agent := Agent(turnleaf, history)).step("ok")
         turnleaf.settle()
-        found = [_timed(turnleaf.api, "GET", f"/sessions/{agent.session}/search", q=query) for query in queries]
+        found = [timed(turnleaf.api, "GET", f"/sessions/{agent.session}/search", q=query) for query in queries]
     assert sum(bool(hits["items"]) for _, hits in found) > 0.9 * len(found)
     times = sorted(milliseconds for milliseconds, _ in found)
     yield under("Word search of 10M tokens, median", median(times), 50, "ms")
     yield under("The same, 95th percentile", times[len(times) * 95 // 100], 50, "ms")
 
 
-def _timed(function, *args, **options):
+def timed(function, *args, **options):
     began = time.perf_counter()
     result = function(*args, **options)
     return (time.perf_counter() - began) * 1000, result
