@@ -1,11 +1,12 @@
 from django.urls import path
 from django.views.i18n import set_language
 
-from dashboard.pages import budget, connect, dialogs, listing, logs, notes, probe, session, usage
+from dashboard.pages import budget, connect, dialogs, listing, logs, notes, probe, project, session, usage
 
 # Under pages/ is what the pages themselves call, which is no part of the public interface.
 urlpatterns = [
     path("", listing.session_list, name="sessions"),
+    path("projects/", project.project_page, name="project"),
     path("search/", listing.search_all, name="search"),
     path("sessions/<anything:name>/", session.session_page, name="session"),
     path("connect/", connect.connect_page, name="connect"),

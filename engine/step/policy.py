@@ -10,7 +10,7 @@ from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
 from engine.operations import rollover
-from engine.step import oversize, user_edits
+from engine.step import oversize, project_opening, user_edits
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
@@ -22,7 +22,9 @@ MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     view = state.render()
-    if state.tried_window or state.goes_as_it_came or oversize.is_hopeless(state, view):
+    if state.tried_window:
+        return project_opening.add(state, view)
+    if state.goes_as_it_came or oversize.is_hopeless(state, view):
         return view
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
     options = state.incoming.options.rollover
@@ -33,7 +35,7 @@ def before_send(state: StepState) -> View:
         view = oversize.preflight(state, view)
     if state.traits.refuses_reminders:
         return view
-    view = user_edits.tell(state, view)
+    view = user_edits.tell(state, project_opening.add(state, view))
     return _remind(state, view) if automatic else view
 
 
