@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from msgspec import structs
 
-from engine.agents import claude, codex, detect, dsh, labels, opencode, pi
+from engine.agents import claude, codex, detect, dsh, labels, opencode, others, pi
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
 from engine.context.amounts import parse_budget
@@ -29,7 +29,7 @@ def _any_caller(headers: Headers, request: Request) -> Caller:
 def _any_label(block: Block) -> Label | None:
     """Label an unknown agent's text as any known one would, except opencode, whose wordings a person could type."""
     labels = (agent.label(block) for agent in (dsh.AGENT, claude.AGENT, codex.AGENT, pi.AGENT))
-    return next(filter(None, labels), None)
+    return next(filter(None, labels), None) or others.label(block)
 
 
 def _any_tasks(path: Sequence[Event]) -> list[Task]:
@@ -58,10 +58,13 @@ def agent_named(name: str) -> Agent:
 
 
 def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
-    """Tell who wrote a block. An anchor in an agent's history is one that it was given for a summary."""
+    """Tell who wrote a block. An anchor in an agent's history is one that it was given for a summary.
+
+    With other words after it, a person pasted it, and it is part of their request.
+    """
     if block.kind is not Kind.TEXT:
-        return (agent.label_item(block) or labels.standing(block.name)) if block.role is Role.SYSTEM else labels.PLAIN
-    if block.text.startswith(HEADER):
+        return (agent.label_item(block) or labels.STANDING) if block.role is Role.SYSTEM else labels.PLAIN
+    if block.text.startswith(HEADER) and (block.role is Role.ASSISTANT or _ends_as_an_anchor(block.text)):
         return labels.SUMMARY
     if block.role is Role.ASSISTANT:
         return labels.PLAIN
@@ -69,4 +72,8 @@ def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
         return labels.INJECTED
     if before and before.topic == labels.PREFACE.topic:
         return labels.INJECTED
-    return agent.label(block) or (labels.by_phrase(block.text) if block.role is Role.SYSTEM else labels.PLAIN)
+    return agent.label(block) or (labels.STANDING if block.role is Role.SYSTEM else labels.PLAIN)
+
+
+def _ends_as_an_anchor(text: str) -> bool:
+    return text.rstrip().rpartition("\n")[2].startswith("Recall:")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 
 from engine.context.events import Cue, Label, Tag
-from engine.context.identity import hashed
+from engine.context.standing import STATE
 
 INJECTED, SUMMARY, COMMAND, PLAIN = Label(Tag.INJECTED), Label(Tag.SUMMARY), Label(Tag.COMMAND), Label()
+STANDING = Label(Tag.STANDING)  # it adds to the earlier instructions
 PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a quotation, and not the user's either
 SKILL, SLASH_COMMAND, NOTICE = (Label(Tag.INJECTED, cue) for cue in (Cue.SKILL, Cue.SLASH_COMMAND, Cue.NOTICE))
 COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status|turnleaf)"
@@ -15,27 +16,16 @@ Rule = Label | Callable[[str], Label]
 
 _ELEMENTS = re.compile(r"(?>\s*<([\w -]{1,40})(?: [^>\n]{0,200})?>.*?</\1>)++\s*", re.DOTALL)
 _REMINDER = re.compile(r"\s*<system-reminder>\s*")
-_PHRASE = re.compile(r"\s*(<[\w -]{1,40}>|.{0,100}?(?=[.:]\s|\n|$)|.{100})")
 
 
-def standing(topic: str) -> Label:
-    return Label(Tag.STANDING, topic)
-
-
-def by_phrase(text: str) -> Label:
-    """Label an instruction that a later one replaces if both open with the same tag or words, numbers aside."""
-    match = _PHRASE.match(text)
-    return standing(re.sub(r"\d+", "", match[1]) if match else "")
+def state(topic: str) -> Label:
+    """Label an instruction that the agent's next one of this topic certainly replaces."""
+    return Label(Tag.STANDING, STATE + topic)
 
 
 def by_line(text: str) -> Label:
-    """Label an instruction whose first line names its file."""
-    return standing(text[:200].partition("\n")[0])
-
-
-def by_content(text: str) -> Label:
-    """Label an instruction that adds to the earlier ones of its kind, so that all of them stay."""
-    return standing(f"{text[:40]}#{hashed(text):x}")
+    """Label an instruction whose first line names its file, and which a later one for that file replaces."""
+    return state(text[:200].partition("\n")[0])
 
 
 def reminder_in(text: str) -> str | None:
@@ -66,3 +56,13 @@ class PrefixRules:
 def element_label(rules: PrefixRules, text: str) -> Label | None:
     label = rules.label(text)
     return label if label and only_elements(text) else None
+
+
+standing = state
+
+
+def by_content(text: str) -> Label:
+    return STANDING
+
+
+by_phrase = by_content

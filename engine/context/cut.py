@@ -1,20 +1,20 @@
 """Planning a new window: where to cut, what to keep, and whether it is worth it. A preview is a plan not applied."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Sequence
+from itertools import accumulate
 
 from msgspec import Struct, field
 
-from engine.context import view
+from engine.context import requests, standing, view
 from engine.context.anchor import Handover, write_anchor
-from engine.context.events import Cue, Event, Kind, Role, Tag, Trigger, Window
+from engine.context.events import Event, Tag, Trigger, Window
 from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 
-CROWDING_RATIO = 0.1  # a first request larger than this share of the window is left to the digest
-CUES_RATIO = 0.25  # likewise for the cues that followed the newest request
+MATERIAL_RATIO = 0.6  # what was handed over with a request stays, if the window is then no fuller than this
+_CLEAN_PAGE = (Trigger.MANUAL, Trigger.COMPACTION)
 
 
 class Plan(Struct, frozen=True):
@@ -44,7 +44,7 @@ class Plan(Struct, frozen=True):
 def plan_rollover(snapshot: Snapshot, trigger: Trigger) -> Plan:
     """Plan a rollover. A person gets a clean page; the gateway and the model, being in mid-work, keep recent steps."""
     budget, options = snapshot.budget, snapshot.budget.options.rollover
-    if trigger not in (Trigger.MANUAL, Trigger.COMPACTION):
+    if trigger not in _CLEAN_PAGE:
         plan = plan_cut(snapshot, trigger, budget.share(options.retain_ratio))
         if plan.size < budget.share(options.threshold_ratio):  # or large orders would leave no room for new work
             return plan
@@ -55,9 +55,25 @@ def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
     """Plan a window whose tail is the newest step, and as many more whole steps as fit in `tail_tokens`."""
     if not snapshot.path:
         return Plan(snapshot.window, snapshot.prompt_tokens)
+    window, redactions = _next_window(
+        snapshot.answered() if trigger is Trigger.MANUAL else snapshot, trigger, tail_tokens
+    )
+    after = snapshot.visible(window)
+    tail = snapshot.path[view.tail_start(snapshot.path, window) :]
+    staying = {0, *(event.seq for event in (*after, *tail))}
+    left_out = [event for event in snapshot.visible(snapshot.window) if event.seq not in staying]
+    added = tokens_of(event for event in after if not event.seq)  # the anchor, and the lines that go with it
+    return Plan(window, snapshot.prompt_tokens + tokens_of(after), left_out, added, redactions)
+
+
+def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tuple[Window, Counter[str]]:
+    """Choose a window's cut and what it keeps, and write its anchor. Also count what was redacted there."""
     start = _cut_index(snapshot, tail_tokens)
     tail = {event.seq for event in snapshot.path[start:]}
-    first, newest = (tuple(e.seq for e in request if e.seq not in tail) for request in _requests_to_keep(snapshot))
+    before_cut, budget = snapshot.path[:start], snapshot.budget
+    taken = snapshot.prompt_tokens + tokens_of(standing.in_force(before_cut))
+    spare = 0 if trigger in _CLEAN_PAGE else budget.share(MATERIAL_RATIO) - taken
+    first, newest = (tuple(e.seq for e in said if e.seq not in tail) for said in requests.to_keep(snapshot, spare))
     cut, kept = snapshot.path[start].seq, {*first, *newest}
     models_notes, user_notes = by_author(snapshot.notes)
     anchor = write_anchor(
@@ -82,32 +98,13 @@ def plan_cut(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> Plan:
         first=first,
         newest=newest,
         anchor=anchor.text,
-        pointers=tuple(seq for seq in snapshot.window.pointers if seq in staying),
+        pointers=(
+            *standing.crowded_out(before_cut, budget, snapshot.prompt_tokens),
+            *(seq for seq in snapshot.window.pointers if seq in staying),
+        ),
         excerpts=tuple(pair for pair in snapshot.window.excerpts if pair[0] in staying),
     )
-    window = snapshot.successor(shape, trigger)
-    after = snapshot.visible(window)
-    staying |= {0, *(event.seq for event in after)}
-    left_out = [event for event in snapshot.visible(snapshot.window) if event.seq not in staying]
-    added = tokens_of(event for event in after if not event.seq)  # the anchor, and the first request's mark
-    return Plan(window, snapshot.prompt_tokens + tokens_of(after), left_out, added, anchor.redactions)
-
-
-def requests_of(path: Iterable[Event]) -> list[list[Event]]:
-    """Group what the user asked by turn. One request may be several texts and images."""
-    turns: list[list[Event]] = [[]]
-    for event in path:
-        if event.is_request:
-            turns[-1].append(event)
-        elif event.block.role is Role.ASSISTANT and turns[-1]:
-            turns.append([])
-    return [turn for turn in turns if turn]
-
-
-def newest_request(turns: Sequence[list[Event]]) -> list[Event]:
-    """Return the newest request. If that is an image alone, which gives no orders, add the last words before it."""
-    worded = next((turn for turn in reversed(turns) if any(e.block.kind is Kind.TEXT for e in turn)), [])
-    return worded + turns[-1] if turns and turns[-1] is not worded else worded
+    return snapshot.successor(shape, trigger), anchor.redactions
 
 
 def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
@@ -117,24 +114,3 @@ def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
     starts = [i for i in starts if i > summary] or starts  # the new anchor takes the place of the agent's summary
     before = [0, *accumulate(event.tokens for event in snapshot.path)]
     return next((i for i in starts if before[-1] - before[i] <= tail_tokens), starts[-1])
-
-
-def _requests_to_keep(snapshot: Snapshot) -> tuple[list[Event], list[Event]]:
-    turns = requests_of(snapshot.lineage) or [[]]
-    first, newest = turns[0], newest_request(turns)
-    roomy = tokens_of(first) <= snapshot.budget.share(CROWDING_RATIO)
-    pinned = first[:1] != newest[:1] and roomy and snapshot.budget.options.rescue.pin_first_user_message
-    return first if pinned else [], newest + _cues(snapshot)
-
-
-def _cues(snapshot: Snapshot) -> list[Event]:
-    """Find what the agent set the model to do since the user last spoke: the newest of each kind that fits."""
-    since = takewhile(lambda event: not event.is_request, reversed(snapshot.lineage))
-    topics, room, cues = set(Cue), snapshot.budget.share(CUES_RATIO), []
-    for event in since:
-        if event.tag is Tag.INJECTED and event.topic in topics:
-            topics -= {event.topic}
-            if event.tokens <= room:
-                cues.append(event)
-                room -= event.tokens
-    return cues[::-1]

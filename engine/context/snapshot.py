@@ -1,13 +1,14 @@
 """The input of every plan: one place in a session, frozen."""
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.context import view
 from engine.context.budget import Budget
-from engine.context.events import Event, Note, Task, Trigger, Window
+from engine.context.events import Event, Note, Role, Tag, Task, Trigger, Window
 from engine.context.tokens import tokens_of
 
 
@@ -33,6 +34,15 @@ class Snapshot(Struct, frozen=True):
         """The seq of the event after which a new window would open."""
         return self.lineage[-1].seq if self.lineage else 0
 
+    def answered(self) -> "Snapshot":
+        """Step back before a request that got no answer. It may come again in other words, so no window hangs on it."""
+        open_end = list(takewhile(_is_no_answer, reversed(self.lineage)))
+        lineage, seqs = self.lineage[: len(self.lineage) - len(open_end)], {event.seq for event in open_end}
+        path = [event for event in self.path if event.seq not in seqs]
+        if not (lineage and path and any(event.is_request for event in open_end)) or self.window.at in seqs:
+            return self
+        return replace(self, path=path, lineage=lineage)
+
     def visible(self, window: Window) -> list[Event]:
         """Return the events that the model would see through a window."""
         return view.visible(self.path, window, self.archive)
@@ -44,3 +54,7 @@ class Snapshot(Struct, frozen=True):
     def successor(self, window: Window, trigger: Trigger) -> Window:
         """Return the session's next window: one of that shape, opened here."""
         return replace(window, number=self.next_number, at=self.at, trigger=trigger, previous=self.window.number)
+
+
+def _is_no_answer(event: Event) -> bool:
+    return event.tag is Tag.COMMAND or (event.block.role in (Role.USER, Role.SYSTEM) and event.tag is not Tag.SUMMARY)

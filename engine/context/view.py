@@ -1,15 +1,22 @@
 """What the model sees of a path through a window. The archive is the truth, and this is a view of it."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.identity import squashed
+from engine.context.standing import in_force
 from engine.context.tokens import count_block
 
 FIRST_REQUEST_MARK = "[smart-compact] The session's first request follows. It may be finished by now."
+CROWDED_OUT = (
+    "[smart-compact] Standing instructions left out for lack of room: {count}. "
+    "They may still apply, and are archived whole at seq {seqs}."
+)
+LISTED_SEQS = 12
 RECOGNISED_CHARS = 400  # of an anchor, to know it again inside the agent's wrapping
 
 
@@ -41,15 +48,15 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
     carried = _carrier(path, window)
     in_tail = {event.block.text for event in path[start : max(end, carried or 0)] if event.block.role is Role.USER}
     resent = {event.seq: event for event in path[:start]}
+    withdrawn_after = _sent_whole_from(path)
 
     def kept(seqs: Iterable[int]) -> list[Event]:
-        events = (resent.get(seq) or archive[seq] for seq in seqs)
+        events = (resent.get(seq) or archive[seq] for seq in seqs if seq in resent or seq < withdrawn_after)
         return [_detached(event) for event in events if carried is None or event.block.text not in in_tail]
 
-    standing = {event.topic: _detached(event) for event in path[:start] if event.tag is Tag.STANDING}
     first = kept(window.first)
     return [
-        *standing.values(),
+        *_instructions(path[:start], window),
         *([_ours(FIRST_REQUEST_MARK), *first] if first else []),
         *([_ours(window.anchor)] if carried is None else []),
         *kept(window.newest),
@@ -117,8 +124,27 @@ def excerpt(event: Event, chars: int) -> Event:
     return _rewritten(event, json.dumps({"excerpt": short}) if event.block.kind is Kind.CALL else short)
 
 
+def _instructions(before_cut: Sequence[Event], window: Window) -> list[Event]:
+    """Return the standing instructions, after one pointer to all that the window has no room for."""
+    pointers, instructions = set(window.pointers), in_force(before_cut)
+    shown = [_detached(event) for event in instructions if event.seq not in pointers]
+    if not (seqs := [str(event.seq) for event in instructions if event.seq in pointers]):
+        return shown
+    listed = ", ".join(seqs if len(seqs) <= LISTED_SEQS else [seqs[0], "…", *seqs[-LISTED_SEQS:]])
+    return [_ours(CROWDED_OUT.format(count=len(seqs), seqs=listed)), *shown]
+
+
+def _sent_whole_from(path: Sequence[Event]) -> float:
+    """Find the seq from which the agent sends all of its history. What it leaves out after that, it has withdrawn."""
+    if any(event.tag is Tag.SUMMARY for event in path):
+        return math.inf
+    return next((event.seq for event in path if event.tag is Tag.PLAIN), math.inf)
+
+
 def _is_left_out(event: Event, window: Window) -> bool:
-    return event.tag is Tag.COMMAND or (event.tag is Tag.REMINDER and event.seq <= window.at)
+    if event.tag is Tag.REMINDER:
+        return event.seq <= window.at or event.window < window.number
+    return event.tag is Tag.COMMAND
 
 
 def _carrier(path: Sequence[Event], window: Window) -> int | None:

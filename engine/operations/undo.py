@@ -33,7 +33,7 @@ def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome
         return refused(_("The agent compacted its own history, and does not send the earlier part any more."))
     # An undo of an undo goes further back, and never past a compaction.
     previous = 0 if before.trigger is Trigger.COMPACTION else before.previous
-    window = replace(snapshot.successor(before, Trigger.UNDO), previous=previous)
+    window = replace(snapshot.answered().successor(before, Trigger.UNDO), previous=previous)
     size = snapshot.size(window)
     if budget.band(budget.scaled(size)) is Band.FORCED:
         reason = _("Window #%(old)d would hold %(size)d tokens now, and a rollover is forced at %(forced)d.")

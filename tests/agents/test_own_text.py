@@ -41,7 +41,6 @@ def after_rollover(agent):
         ("codex", "# AGENTS.md instructions for /shop\n\n<INSTRUCTIONS>\n{}\n</INSTRUCTIONS>"),
         ("codex", "<environment_context>\n  <cwd>/{}</cwd>\n</environment_context>"),
         ("opencode", REMINDER("Your mode is now {}.")),
-        ("unknown", REMINDER("House rule: {}")),
     ],
 )
 def test_the_newest_instruction_of_a_kind_stays(server, name, wording):
@@ -57,11 +56,12 @@ def test_a_codex_sub_agent_keeps_its_assignment_and_its_newest_mode(server):
         return {"type": "agent_message", "content": [{"type": "input_text", "text": f"Message Type: {kind}\n{text}"}]}
 
     agent = posing(server, "codex").hear("Fix the cart.")
-    agent.history += [{"role": "developer", "content": f"<mode>{mode}</mode>"} for mode in ("Plan", "Act", "Plan")]
+    modes = [f"<collaboration_mode>{mode}</collaboration_mode>" for mode in ("Act", "Plan")]
+    agent.history += [{"role": "developer", "content": mode} for mode in modes]
     agent.history += [letter("NEW_TASK", "Count the logs."), letter("MESSAGE", "Any news?")]
     seen = after_rollover(agent)
     assert "Count the logs." in seen.texts("other")[0] and len(seen.texts("other")) == 1
-    assert seen.texts("system")[-1] == "<mode>Plan</mode>" and "<mode>Act" not in seen.text
+    assert seen.texts("system")[-1] == modes[1]
 
 
 def test_instructions_for_different_folders_all_stay(server):

@@ -10,6 +10,7 @@ from engine.context.budget import Budget, Source
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
 from engine.context.options import Options
 from engine.context.snapshot import Snapshot
+from engine.context.standing import STATE
 from engine.context.tokens import count_block
 
 
@@ -30,7 +31,7 @@ class Path(list):
         return self.add(Role.USER, Kind.IMAGE, 1, media=b"x" * 100_000, media_tokens=600)
 
     def standing(self, topic="rules", size=20):
-        return self.add(Role.USER, Kind.TEXT, size, Tag.STANDING, topic)
+        return self.add(Role.USER, Kind.TEXT, size, Tag.STANDING, topic and STATE + topic)
 
     def injected(self, role=Role.USER):
         return self.add(role, Kind.TEXT, 10, Tag.INJECTED)

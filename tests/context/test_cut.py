@@ -49,7 +49,9 @@ def test_only_the_newest_instruction_of_a_topic_is_kept():
 
 @pytest.mark.parametrize(("size", "pin", "kept"), [(10, True, (1,)), (10, False, ()), (2000, True, ())])
 def test_the_first_request_stays_unless_it_crowds_or_is_not_pinned(size, pin, kept):
-    snapshot = snapshot_of(Path().request(size).step(900).answer().request(), rescue={"pin_first_user_message": pin})
+    snapshot = snapshot_of(
+        Path().request(size).step(900).answer().request().step(5), rescue={"pin_first_user_message": pin}
+    )
     assert plan_rollover(snapshot, Trigger.MANUAL).window.first == kept
 
 

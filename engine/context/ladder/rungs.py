@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from engine.context import view
-from engine.context.cut import Plan, newest_request, plan_cut, plan_rollover, requests_of
+from engine.context.cut import Plan, plan_cut, plan_rollover
 from engine.context.events import Event, Kind, Role, Tag, Trigger
 from engine.context.ladder.results import Reason
 from engine.context.ladder.targets import Target
+from engine.context.requests import open_requests, turns_of
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 
@@ -80,7 +81,7 @@ def excerpt_huge_texts(snapshot: Snapshot, target: Target, base: Plan) -> Plan |
         return Reason.ASSUMED
     whole = replace(base.window, excerpts=())
     shown = snapshot.visible(whole)
-    newest = {event.seq for event in newest_request(requests_of(snapshot.lineage))}
+    newest = {event.seq for event in open_requests(turns_of(snapshot.lineage), snapshot.budget)}
     others = [event for event in shown if _may_excerpt(event) and event.seq not in newest]
     request = [event for event in shown if _may_excerpt(event) and event.seq in newest]
     size, chars = snapshot.prompt_tokens + tokens_of(shown), snapshot.budget.excerpt_chars
