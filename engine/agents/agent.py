@@ -44,6 +44,8 @@ class Agent(Struct, frozen=True):
     tasks: Callable[[Sequence[Event]], list[Task]]  # the newest task list on a path
     title: Callable[[str], str] = str.strip  # from the reply to a title request
     summary: Callable[[str], str] = str  # an anchor, in the form that it wants of a summary
+    focus: Callable[[str], str] = lambda _: ""  # the user's own words in its order to summarise
+    summarises_all: bool = False  # its request for a summary has every finished turn, so what it lacks was rewound
     uncut: Callable[[Request], Mapping[str, Block]] = lambda _: {}  # by call id: results that it may have shortened
     label_item: Callable[[Block], Label | None] = lambda _: None  # of a system block that is no text
     withheld: Callable[[str | None, Request], Collection[str]] = lambda *_: ()  # fields that are not for this host

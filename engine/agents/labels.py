@@ -56,13 +56,3 @@ class PrefixRules:
 def element_label(rules: PrefixRules, text: str) -> Label | None:
     label = rules.label(text)
     return label if label and only_elements(text) else None
-
-
-standing = state
-
-
-def by_content(text: str) -> Label:
-    return STANDING
-
-
-by_phrase = by_content

@@ -21,7 +21,7 @@ def answer(state: StepState, command: Command) -> LocalReply:
     """Run a command's operation at the place before it, and reply with the receipt."""
     before = state.path[: len(state.path) - len(_trailing_non_requests(state))]
     seq = max(before[-1].seq, state.render().window.at) if before else 0
-    outcome = run_at(state.tree, state.snapshot(seq), command, origin="")
+    outcome = run_at(state.tree, state.snapshot(seq), command, state.incoming.origin)
     receipt = Block(Role.ASSISTANT, Kind.TEXT, outcome.receipt)
     fingerprint = reply_fingerprint([receipt])
     event = state.append(receipt, Label(Tag.COMMAND), key=hashed(state.history_end.key, fingerprint))

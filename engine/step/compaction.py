@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
+from engine.agents.detect import closing_texts
 from engine.archive.heads import newest_call
 from engine.archive.placement import place, shares_an_event
 from engine.archive.tree import Tree
@@ -26,8 +29,9 @@ def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Loca
         return Passthrough(whole_history(incoming.upstream, incoming.request), partial(_watch_for_refusal, incoming))
     snapshot = snapshot_at_head(tree)
     window = snapshot.window
-    if (window.trigger, window.at) != (Trigger.COMPACTION, snapshot.at):  # or else it is asking again
-        plan = plan_rollover(snapshot, Trigger.COMPACTION)
+    focus = next(filter(None, map(incoming.agent.focus, closing_texts(incoming.request))), "")
+    if focus or (window.trigger, window.at) != (Trigger.COMPACTION, snapshot.at):  # or else it is asking again
+        plan = plan_rollover(replace(snapshot, focus=focus), Trigger.COMPACTION)
         open_window(tree, snapshot, plan, receipts.opened(snapshot, plan, preview=False))
         window = plan.window
     return LocalReply(incoming.agent.summary(window.anchor), Usage(tree.session.used_tokens, count(window.anchor)))
@@ -50,7 +54,9 @@ def _archive(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Non
         state.update_meter(state.render())
         path = state.path
     end = _last_said(path)
-    if all(event.seq != end for event in tree.index.ancestry(head)):
+    # A rewind goes back to the end of a turn. An agent that keeps its newest steps out of a summary may stop anywhere.
+    rewound = agent.summarises_all and tree.events[end].block.role is Role.ASSISTANT
+    if rewound or all(event.seq != end for event in tree.index.ancestry(head)):
         session.move_head(end, call=newest_call(messages))
     tree.save()
 

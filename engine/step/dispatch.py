@@ -41,7 +41,9 @@ def dispatch(
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
-        outcome = _in_its_session(Incoming(user_id, upstream, request, agent, caller, options, counts_tokens))
+        outcome = _in_its_session(
+            Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin=_origin(headers))
+        )
     except Exception as error:
         Measurements.note(ok=False)
         incidents.fault("Placing a request", error)
@@ -130,3 +132,8 @@ def _marked_unmanaged(incoming: Incoming) -> Tree:
     tree = sessions.named(incoming.user_id, incoming.caller.session or f"unmanaged-{incoming.upstream}")
     tree.transact(mark)
     return tree
+
+
+def _origin(headers: Headers) -> str:
+    scheme = "https" if headers.get("x-forwarded-proto") == "https" else "http"
+    return f"{scheme}://{headers['host']}" if "host" in headers else ""

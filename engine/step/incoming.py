@@ -20,6 +20,7 @@ class Incoming(Struct, frozen=True):
     caller: Caller
     options: Options
     counts_tokens: bool = False  # it asks for the request's size, and gets no reply
+    origin: str = ""  # the scheme and host at which the agent reached Turnleaf
 
 
 class LocalReply(Struct, frozen=True):

@@ -37,10 +37,10 @@ def after_rollover(agent):
     [
         ("dsh", "Current runtime context. This snapshot supersedes earlier ones.\n\nPolicy: {}"),
         ("dsh", REMINDER("This complete workspace instruction baseline replaces all earlier ones. {}")),
-        ("claude", REMINDER("Codebase and user instructions are shown below.\n{}")),
+        ("claude", REMINDER("Codebase and user instructions are shown below.\nContents of /CLAUDE.md:\n{}")),
         ("codex", "# AGENTS.md instructions for /shop\n\n<INSTRUCTIONS>\n{}\n</INSTRUCTIONS>"),
         ("codex", "<environment_context>\n  <cwd>/{}</cwd>\n</environment_context>"),
-        ("opencode", REMINDER("Your mode is now {}.")),
+        ("opencode", REMINDER("Your operational mode has changed to {}.")),
     ],
 )
 def test_the_newest_instruction_of_a_kind_stays(server, name, wording):

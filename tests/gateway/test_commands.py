@@ -20,7 +20,7 @@ def test_turnleaf_alone_says_how_the_session_stands(new_agent, typed):
     agent.work("Build.", 16_000)
     receipt = agent.ask(typed).text
     assert receipt.startswith("✅ Window #1 is ") and "% full" in receipt and "/turnleaf undo" in receipt
-    assert f"/sessions/{agent.session}/" in receipt and len(agent.model.seen) == 2
+    assert f"{agent.server.url}/sessions/{agent.session}/" in receipt and len(agent.model.seen) == 2
 
 
 def test_undo_takes_back_the_last_rollover(agent):

@@ -13,12 +13,14 @@ from engine.agents.labels import (
     PLAIN,
     SKILL,
     SLASH_COMMAND,
+    STANDING,
     SUMMARY,
     PrefixRules,
-    standing,
+    state,
 )
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Role, Task
+from engine.context.identity import hashed
 from engine.wire.codec import object_in
 from engine.wire.request import Request
 
@@ -41,7 +43,8 @@ TEXTS = PrefixRules(
         r"This session is being continued from a previous conversation": SUMMARY,
         r"\[Request interrupted by user[^\]\n]*\]\s*$|Caveat: The messages below were generated": NOTICE,
         r"Continue from where you left off\.\s*$|Stop hook feedback:": NOTICE,
-        r"\[Image: (?:source|original)": INJECTED,
+        r"\[Image: (?:source|original)|Tool loaded\.\s*$|## Context Usage\s+\*\*Model:": INJECTED,
+        r"<task-notification>(?s:.*)</task-notification>\s*(?:Read the output|Full transcript)[^\n]*\s*$": NOTICE,
         r"Base directory for this skill: ": SKILL,
     }
 )
@@ -53,12 +56,20 @@ ELEMENTS = PrefixRules(
         r"<ide_": INJECTED,
     }
 )
+_SOURCES = re.compile(r"^Contents of \S+|^# [a-z]+[A-Z]\w*$", re.MULTILINE)
+
+
+def _by_sources(text: str) -> Label:
+    """Label a reminder of files and facts, which a later one replaces only if it names the very same ones."""
+    sources = _SOURCES.findall(text)
+    return state(" ".join(sources)[:200] + f"#{hashed(*sources):x}") if sources else STANDING
+
+
 REMINDERS = PrefixRules(
     {
-        r"Codebase and user instructions|As you answer the user's questions": standing("CLAUDE.md"),
-        r"Contents of ": labels.by_line,
-        r"(?:## )?(?:Exited |Re-entering )?[Pp]lan [Mm]ode": standing("plan mode"),
-        r"# Environment\n|The following (?:deferred tools|skills are)|Available agent types|# MCP": labels.by_content,
+        r"Codebase and user instructions|As you answer the user's questions|Contents of ": _by_sources,
+        r"Plan mode still active": INJECTED,  # it only points back to the full instructions
+        r"Plan mode is active|(?:## )?Exited [Pp]lan [Mm]ode": state("plan mode"),
         r"Note: |Called the \w+ tool|Result of calling|The (?:task|TodoWrite) tools? ha|Your todo list": INJECTED,
         r"The user (?:opened|selected)|<(?:new-diagnostics|task-notification|total_tokens)|Token usage": INJECTED,
         r"This is a (?:side question|reminder that your todo)|\[SYSTEM NOTIFICATION|(?:Pre|Post)ToolUse": INJECTED,
@@ -99,7 +110,7 @@ def label(block: Block) -> Label | None:
         return TEXTS.label(block.text) or labels.element_label(ELEMENTS, block.text)
     if reminder.startswith("The user sent a new message"):
         return PLAIN
-    return REMINDERS.label(reminder) or labels.by_phrase(reminder)
+    return REMINDERS.label(reminder) or STANDING
 
 
 def tasks(path: Sequence[Event]) -> list[Task]:
@@ -130,6 +141,12 @@ def summary(anchor: str) -> str:
     return f"<summary>\n{_TAGS.sub('< ', anchor)}\n</summary>"
 
 
+def focus(order: str) -> str:
+    """Read the words after `/compact` in the order to summarise."""
+    words = order.partition("\nAdditional Instructions:\n")[2]
+    return (words.rpartition("\nREMINDER: Do NOT")[0] or words).strip()
+
+
 def compacts_at(window: int) -> int:
     """Say where Claude Code compacts. It reckons with 200k to 400k tokens, and keeps 33k of them free."""
     return min(max(window, 200_000), 400_000) - 33_000
@@ -142,6 +159,8 @@ AGENT = Agent(
     tasks,
     detect.title_in,
     summary,
+    focus=focus,
+    summarises_all=True,
     compacts_at=compacts_at,
     unread=(BILLING_LINE,),
     compacts_on=Cue.OVERFLOW,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
 from engine.agents.codex.release import release_session
-from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, SUMMARY, PrefixRules, standing
+from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
 from engine.wire import compaction_items
@@ -27,9 +27,13 @@ TEXTS = PrefixRules(
 ELEMENTS = PrefixRules(
     {
         rf"<skill>\s*<name>{COMMAND_NAMES}<": COMMAND,
-        r"<environment_context>\s*<cwd>": standing("environment"),
-        r"<environment_context>": standing("environment change"),  # it lists only what changed
-        r"<user_instructions>": standing("user instructions"),
+        r"<environment_context>\s*<cwd>": state("environment"),
+        r"<environment_context>": STANDING,  # it lists only what changed
+        r"<user_instructions>": state("user instructions"),
+        r"<collaboration_mode>": state("mode"),
+        r"<permissions instructions>": state("permissions"),
+        r"<personality_spec>": state("personality"),
+        r"<model_switch>": state("model"),
         r"<skill>": SKILL,
         r"<(?:subagent_notification>|(?:goal_context|hook_prompt)\b)": NOTICE,
         r"<(?:turn_aborted|user_shell_command|current_time_\w+|\w+_notice)>": INJECTED,
@@ -58,7 +62,7 @@ def label(block: Block) -> Label | None:
 def label_item(item: Block) -> Label | None:
     """Label the items by which Codex assigns a task to a sub-agent, and asks for a compaction."""
     if item.name == "agent_message":
-        return standing("assignment") if b"Message Type: NEW_TASK" in (item.media or dumps(item.text)) else INJECTED
+        return STANDING if b"Message Type: NEW_TASK" in (item.media or dumps(item.text)) else INJECTED
     return INJECTED if item.name == compaction_items.TRIGGER else None
 
 
@@ -82,6 +86,7 @@ AGENT = Agent(
     tasks,
     detect.title_in,
     label_item=label_item,
+    summarises_all=True,
     compacts_at=lambda _: COMPACTS_AT,
     compacts_on=Cue.USAGE,
     release=release_session,

@@ -5,7 +5,7 @@ from functools import partial
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
 from engine.agents.dsh import fields
-from engine.agents.labels import INJECTED, PREFACE, SUMMARY, PrefixRules, standing
+from engine.agents.labels import INJECTED, PREFACE, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
 from engine.wire.request import Request
@@ -17,12 +17,12 @@ TITLES = ("Generate the session title from this JSON", "Update the session title
 TEXTS = PrefixRules(
     {
         COMPACTION: INJECTED,
-        r"Current runtime context[.:\n]": standing("runtime context"),
+        r"Current runtime context[.:\n]": state("runtime context"),
         r"This is an automatically generated checkpoint(?s:.*)</compacted-summary>|<compacted-summary>": SUMMARY,
         r"This is an automatically generated checkpoint|</compacted-summary>\s*$": INJECTED,
         r"Its closing message:$|Agent [\da-f-]{36} sent a message: $": PREFACE,  # only sub-agents have such ids
         r"It left no closing message\.$|Structured result: [{\[]|Agent \S+ sent a message: $|<goal_(?:bl|co)": INJECTED,
-        r"Your parent agent id is ": standing("parent"),
+        r"Your parent agent id is ": state("parent"),
         r"<skill_content\b": labels.by_line,
         r"\[model changed: |The approval policy changed from |The working directory (?:changed from )?\"": INJECTED,
         r"Time sampled while preparing |tmux location \(turn |You are repeating the exact same tool call": INJECTED,
@@ -32,10 +32,10 @@ TEXTS = PrefixRules(
 )
 REMINDERS = PrefixRules(
     {
-        r"The following workspace instructions|This complete workspace instruction": standing("AGENTS.md"),
-        r"A skill is a reusable set|The available skill catalog changed": standing("skills"),
+        r"The following workspace instructions|This complete workspace instruction": state("AGENTS.md"),
+        r"A skill is a reusable set|The available skill catalog changed": state("skills"),
         # One of these may speak of several files, so a later one need not replace it.
-        r"(?:Additional|Updated) instructions from: |Instructions removed: |Workspace instruction": labels.by_content,
+        r"(?:Additional|Updated) instructions from: |Instructions removed: |Workspace instruction": STANDING,
     }
 )
 
@@ -55,7 +55,7 @@ def identify(headers: Headers, request: Request) -> Caller | None:
 
 def label(block: Block) -> Label | None:
     if (reminder := labels.reminder_in(block.text)) is not None:
-        return REMINDERS.label(reminder) or labels.by_phrase(reminder)
+        return REMINDERS.label(reminder) or STANDING
     return TEXTS.label(block.text)
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
-from engine.agents.labels import INJECTED, PrefixRules
+from engine.agents.labels import INJECTED, PLAIN, STANDING, PrefixRules, state
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
 from engine.wire.request import Request
@@ -14,6 +14,13 @@ TEXTS = PrefixRules(
         r"What did we do so far\?$|The following tool was executed by the user$": INJECTED,
         r"Continue if you have next steps, or stop|The previous request exceeded the provider's size": INJECTED,
         r"Called the \w+ tool with the following input|Attached (?:image|media)\S* from tool result": INJECTED,
+    }
+)
+REMINDERS = PrefixRules(
+    {
+        r"# Plan Mode|Plan mode is active|Your operational mode has changed": state("mode"),
+        r"The user sent the following message": PLAIN,
+        r"Note: The user (?:opened|selected)": INJECTED,
     }
 )
 
@@ -36,8 +43,9 @@ def purpose_of(request: Request) -> Purpose:
 
 
 def label(block: Block) -> Label | None:
-    """Its reminders all say which of its modes is on."""
-    return labels.standing("mode") if labels.reminder_in(block.text) else TEXTS.label(block.text)
+    if (reminder := labels.reminder_in(block.text)) is not None:
+        return REMINDERS.label(reminder) or STANDING
+    return TEXTS.label(block.text)
 
 
 AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"), compacts_on=Cue.OVERFLOW)

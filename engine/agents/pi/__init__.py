@@ -11,6 +11,7 @@ TEXTS = PrefixRules(
     {
         r"The conversation history before this point was compacted into": SUMMARY,
         r"The following is a summary of a branch that|Attached image\(s\) from tool result:": INJECTED,
+        r"Ran `[^\n]*`\n(?:```\n(?s:.*)\n```|\(no output\))(?:\n\n(?:\(command|Command exited|\[Output).*)*$": INJECTED,
     }
 )
 
@@ -29,4 +30,9 @@ def identify(headers: Headers, request: Request) -> Caller | None:
     return Caller(session or str(request.get("prompt_cache_key") or ""), "", purpose)
 
 
-AGENT = Agent("pi", identify, lambda block: TEXTS.label(block.text), lambda _: [])
+def focus(order: str) -> str:
+    """Read the words after `/compact`, which follow the conversation."""
+    return order.rpartition("</conversation>")[2].partition("\n\nAdditional focus: ")[2].strip()
+
+
+AGENT = Agent("pi", identify, lambda block: TEXTS.label(block.text), lambda _: [], focus=focus)
