@@ -17,7 +17,7 @@ from engine.agents.logs.histories import History, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
 from engine.archive.heads import newest_call
-from engine.archive.models import Reading
+from engine.archive.models import Reading, Refusal
 from engine.archive.placement import Placed, place
 from engine.archive.sessions import first_request_title, stored_model, stored_name, title_from
 from engine.archive.tree import Tree
@@ -27,7 +27,7 @@ from engine.context.identity import hashed, squashed
 from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
-from engine.operations import billing, meter, receipts
+from engine.operations import billing, meter, receipts, refusals
 from engine.operations.snapshots import snapshot_at_head
 from engine.transfer.torn import drop_torn_reply
 from engine.wire import messages as anthropic
@@ -62,10 +62,12 @@ class _Replay:
     unlogged: int | None = None  # the tokens of the system prompt and tools that the log leaves out
     scale: float = 1.0  # by the newest report
     seqs: dict[int, int] = field(default_factory=lambda: {ROOT: 0})  # by entry: its last event
+    refused: set[int] = field(default_factory=set)  # the seqs that a stored refusal follows
     sizes: list[int] = field(default_factory=lambda: [0])  # the tokens before each message of the present history
 
     def run(self) -> None:
         session, path = self.tree.session, list[Event]()
+        self.refused = set(session.refusals.values_list("at", flat=True)) if self.known else set()
         self._set_aside(ROOT)
         for history in histories(self.log):
             if history.summary is not None and not self._has_window(self.log.entries[history.summary]):
@@ -100,10 +102,19 @@ class _Replay:
     def _set_aside(self, index: int) -> None:
         tree, parent = self.tree, self.seqs[index]
         for entry in self.asides.pop(index, []):
+            if entry.error:
+                self._note_refusal(entry, parent)
             for block in entry.blocks:
                 if not tree.index.has_aside(parent, block):
                     named = replace(block, name=tree.index.tool_names.get(block.call_id, block.name))
                     tree.add(parent, named, Label(Tag.ASIDE), when=entry.time)
+
+    def _note_refusal(self, entry: Entry, seq: int) -> None:
+        """Keep a provider's error, unless an earlier import or the gateway has one at that place."""
+        if seq not in self.refused:
+            row = refusals.row(self.tree, seq, stored_model(entry.model), entry.error, None)
+            row.created, row.outcome = _moment(entry.time), Refusal.Outcome.PASSED
+            self.tree.attach(row)
 
     def _report(self, usage: Usage, model: str, sent: int, request: int, reply: Event) -> None:
         if self.unlogged is None:

@@ -181,3 +181,13 @@ def test_two_users_get_a_session_each(bring, log, tmp_path):
     with log.save(tmp_path).open("rb") as file:
         assert import_log(User.objects.create(username="guest"), "log", file).events
     assert Session.objects.filter(name=log.session).count() == 2
+
+
+def test_providers_errors_are_kept_once_where_they_happened(bring):
+    pi, claude = Pi().ask("Go."), Claude().ask("Go.")
+    pi.row("message", message={"role": "assistant", "content": [], "stopReason": "error", "errorMessage": "529 busy"})
+    claude.row("assistant", message={"content": [{"type": "text", "text": "529 busy"}]}, isApiErrorMessage=True)
+    for log in (pi, claude):
+        bring(log)
+        session = bring(log.work("again")).session
+        assert list(session.refusals.values_list("at", "error")) == [(1, "529 busy")]

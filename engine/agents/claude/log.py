@@ -90,7 +90,7 @@ class _Reader:
         blocks = [replace(block, name=model) if block.kind is Kind.THOUGHT else block for block in blocks]
         usage = usage_in(message.get("usage"), messages.INPUT_COUNTS, "output_tokens", *messages.INPUT_COUNTS[1:])
         if row.get("isApiErrorMessage") or not blocks:
-            log.set_aside(blocks)
+            log.fail("\n".join(block.text for block in blocks))
             return step
         if step.reply_id is not None and step.reply_id == message.get("id"):
             log.entries[step.reply].blocks += blocks

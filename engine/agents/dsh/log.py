@@ -53,6 +53,8 @@ class _Reader:
                 self._put(row, _reply(data["message"]))
             case "tool/result":
                 self._put(row, _results(data["message"]))
+            case "turn/end":
+                log.fail(text_in((data.get("reason") or {}).get("error") or {}, "message"))
 
     def _put(self, row: Json, blocks: list[Block]) -> None:
         log, change = self.log, row.get("surfaceOp")

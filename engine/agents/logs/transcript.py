@@ -28,6 +28,7 @@ class Entry(Struct):
     aside: bool = False  # the agent never sends it, as with a reply that broke off
     injected: bool = False  # the log says that the agent wrote it, in the user's voice
     model: str = ""  # that was in use
+    error: str = ""  # of an aside without blocks: what the provider answered in place of a reply
     pruned: list[Block] | None = None  # what the agent has since put in a tool result's place
     history: list[int] | None = None  # of a summary: all that the agent holds after compacting, itself included
 
@@ -70,6 +71,11 @@ class Transcript(Struct):
     def set_aside(self, blocks: list[Block]) -> None:
         if blocks := [block for block in blocks if block.text]:
             self.entries.append(Entry(blocks, self.now, self.head, aside=True))
+
+    def fail(self, error: str) -> None:
+        """Note that the provider answered the newest request with an error."""
+        if error:
+            self.entries.append(Entry([], self.now, self.head, aside=True, model=self.model, error=error))
 
     def prune(self, index: int, blocks: list[Block]) -> None:
         """The agent now sends these in place of that tool result."""

@@ -75,6 +75,7 @@ class _Reader:
                 blocks = [self._reply_block(part) for part in message["content"]]
                 if message.get("stopReason") in ("error", "aborted"):
                     log.set_aside(blocks)
+                    log.fail(text_in(message, "errorMessage") if message["stopReason"] == "error" else "")
                 else:
                     inputs = ("input", "cacheRead", "cacheWrite")
                     log.add(blocks, usage_in(message.get("usage"), inputs, "output", "cacheRead", "cacheWrite"))
