@@ -68,7 +68,7 @@ async def _serve(exchange: Exchange) -> None:
             await _reply_locally(exchange, request, outcome)
         case Passthrough():
             await _while_connected(exchange, pass_through(exchange, destination, outcome))
-        case Step() if error := overgrowth.overflow_error(outcome):
+        case Step() if error := overgrowth.overflow_error(outcome, exchange.headers):
             await work(outcome.save)
             await exchange.respond_json(400, error)
         case Step():

@@ -8,20 +8,21 @@ from weakref import WeakKeyDictionary
 
 from django.conf import settings
 
-from engine.agents.agent import Cue
+from engine.agents.agent import Cue, Headers
 from engine.archive.tree import Tree
 from engine.context.events import Kind
 from engine.step.step import Step
 from engine.wire.codec import Json
 
+CUE_HEADER = "x-turnleaf-compacts-on"  # for an agent that can take the cue only in some of its modes
 GROWTH = 1.25  # an agent that did not compact is asked again once its history has grown by this factor
 
 _asked_at: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()  # the history's bytes at the time
 
 
-def overflow_error(step: Step) -> Json | None:
+def overflow_error(step: Step, headers: Headers) -> Json | None:
     """Return the error to send in place of this step's reply, if that is how its agent has to be asked now."""
-    if not _ask(step, Cue.OVERFLOW):
+    if Cue.OVERFLOW not in (step.state.incoming.agent.compacts_on, headers.get(CUE_HEADER)) or not _ask(step):
         return None
     window = step.view.budget.window
     return step.state.incoming.request.protocol.overflow(window + 1, window)
@@ -29,16 +30,19 @@ def overflow_error(step: Step) -> Json | None:
 
 def closing(step: Step, frames: bytes) -> bytes:
     """Return the frames that end a reply, with a usage that no window could hold if its agent has to be asked now."""
-    compaction = step.state.incoming.request.protocol.COMPACTION
+    incoming = step.state.incoming
+    if incoming.agent.compacts_on is not Cue.USAGE or not (compaction := incoming.request.protocol.COMPACTION):
+        return frames
     # In mid-turn the agent may blank the newest results before it compacts, so the turn's end is worth a wait.
     patience = 2 if any(block.kind is Kind.CALL for block in step.said) else 1
-    return compaction.as_full(frames) if compaction and _ask(step, Cue.USAGE, patience) else frames
+    return compaction.as_full(frames) if _ask(step, patience) else frames
 
 
-def _ask(step: Step, cue: Cue, patience: int = 1) -> bool:
+def _ask(step: Step, patience: int = 1) -> bool:
+    """Whether the history is heavy enough to ask now. If so, that is noted."""
     state = step.state
     incoming, rollover = state.incoming, state.incoming.options.rollover
-    if incoming.agent.compacts_on is not cue or not (state.is_main and rollover.enabled and rollover.auto):
+    if not (state.is_main and rollover.enabled and rollover.auto):
         return False
     size, limit = (
         sum(map(len, incoming.request.messages)),

@@ -10,7 +10,9 @@ export default function (pi) {
   pi.on("resources_discover", () => ({ promptPaths: [COMMANDS] }));
   pi.on("session_start", (_, context) => {
     const id = context.sessionManager.getSessionId();
-    reroute(() => ({ "x-pi-session-id": id }));
+    // With --print, pi ends without the answer if it has to compact and send a request again.
+    const cue = context.hasUI ? { "x-turnleaf-compacts-on": "overflow" } : {};
+    reroute(() => ({ "x-pi-session-id": id, ...cue }));
     return show(context, { withNotices: false });
   });
   pi.on("agent_start", (_, context) => show(context, { withNotices: false }));

@@ -6,7 +6,6 @@ import subprocess
 import pytest
 
 from engine.wire import compaction_items
-from tests.agents.real import HABITS
 from tests.rig import ANCHOR, Agent, fail, raw, until
 from tests.rig.server import TURNLEAF
 from tests.team.members import Member
@@ -95,7 +94,7 @@ def test_release_rewrites_only_turnleafs_items_and_moves_no_byte(server, tmp_pat
     assert "No session needs" in release()
 
 
-@pytest.mark.parametrize("kind", [kind for kind in HABITS if kind != "dsh-custom"])
+@pytest.mark.parametrize("kind", ["dsh", "claude", "codex", "opencode"])
 def test_an_agent_whose_own_history_grows_heavy_compacts_it_with_no_model_call(real, kind):
     agent = real(kind, window=40_000, config="[server]\nmax_history_mb = 0.12")
     moves = [*agent.reading(*range(24), tokens=2000), "All read."]

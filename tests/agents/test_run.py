@@ -214,3 +214,10 @@ def test_a_teams_server_is_reached_with_a_key_and_through_its_own_upstreams(user
     assert user.run("claude", **away) is None and "TURNLEAF_KEY" in user.said
     assert user.run(f"--key={key}", "claude", ANTHROPIC_BASE_URL="http://127.0.0.1:1", **away) is None
     assert "[upstreams]" in user.said
+
+
+def test_claude_keeps_a_status_line_of_the_users_own(user, provider):
+    (settings,) = user.run("claude", ANTHROPIC_BASE_URL=provider.url)["settings"]
+    assert "status.py" in settings["statusLine"]["command"]
+    user.write("project/.claude/settings.local.json", {"statusLine": {"type": "command", "command": "mine"}})
+    assert user.run("claude", ANTHROPIC_BASE_URL=provider.url)["settings"] == []

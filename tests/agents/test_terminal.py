@@ -66,3 +66,12 @@ def test_codex_answers_the_typed_command(real):
         terminal.type("::turnleaf")
         terminal.shows(r"Window #1 is \d+% full")
         print(terminal.screen)
+
+
+def test_pi_compacts_a_heavy_history_and_carries_on(real):
+    agent = real("pi", config="[server]\nmax_history_mb = 0.12")
+    with Terminal(agent, TURNLEAF, "run", "pi", "--model", "mine/coder") as terminal:
+        terminal.shows("Turnleaf · ready")
+        terminal.type("Read the logs.", *agent.reading(*range(20)), "All read.")
+        terminal.shows("All read.")
+    assert ANCHOR in agent.steps[-1].text and not agent.others

@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 from config import background
 from config.address import announced
 from config.management.base import ArchiveCommand, terminal_safe
-from engine.archive.models import Session
+from config.management.projects import add_project_argument, owners_sessions
 from engine.archive.sessions import owner
 from engine.gateway import tokenizer
 from engine.operations.probe import probe
@@ -27,12 +27,13 @@ class Command(ArchiveCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--json", action="store_true", help="print the engine's probe, for programs")
+        add_project_argument(parser, "list the sessions of")
 
     def handle(self, *args: Any, **options: Any) -> str:
         figures = _from_server() or _from_archive()
         if options["json"]:
             return json.dumps(figures, indent=2)
-        lines = (*_server(answers=bool(figures["server"])), *_engine(figures), "", *_sessions())
+        lines = (*_server(answers=bool(figures["server"])), *_engine(figures), "", *_sessions(options["project"]))
         return "\n".join(terminal_safe(line.replace("\xa0", " ")) for line in lines)
 
 
@@ -62,8 +63,8 @@ def _engine(figures: dict[str, Any]) -> Iterator[str]:
         yield f"Its last fault was {_ago(figures['lastFaultAt'])}: {figures['lastFault']}"
 
 
-def _sessions() -> Iterator[str]:
-    sessions = Session.objects.filter(user=owner()).order_by("-updated")[:RECENT_SESSIONS]
+def _sessions(project: str | None) -> Iterator[str]:
+    sessions = owners_sessions(project).order_by("-updated")[:RECENT_SESSIONS]
     yield "Recent sessions:" if sessions else "No sessions yet. Begin one with `turnleaf run AGENT`."
     for session in sessions:
         yield f"  {' '.join(session.title.split()) or 'Untitled'}"
