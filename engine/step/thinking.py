@@ -14,6 +14,7 @@ from engine.context.events import Kind
 from engine.step import outgoing
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.state import StepState
+from engine.wire.edits import has_thinking_budget
 
 Guess = Callable[[StepState], Remedy | None]  # None if it would change nothing
 
@@ -37,14 +38,13 @@ def thinking_is_bound(state: StepState) -> Remedy | None:
 
 
 def thinking_may_be_bound(state: StepState) -> Remedy | None:
-    """Suppose that thinking is bound, if Turnleaf has changed the prompt of a thought that this very model signed."""
-    if state.traits.binds_thinking:
-        return None
-    sent, model = state.render(), state.incoming.request.model
-    thoughts = [state.tree.events[e.seq] for e in sent.rendering.events if e.block.kind is Kind.THOUGHT]
-    signed = [thought for thought in thoughts if thought.block.extra and thought.block.name == model]
-    moved = any(thought.seq <= sent.window.at or thought.prefix_hash != sent.injected.hash for thought in signed)
-    return thinking_is_bound(state) if moved else None
+    return thinking_is_bound(state) if not state.traits.binds_thinking and _has_moved_thoughts(state) else None
+
+
+def thinking_is_bound_and_must_lead(state: StepState) -> Remedy | None:
+    if has_thinking_budget(state.incoming.request) and (state.traits.binds_thinking or _has_moved_thoughts(state)):
+        return _suppose(state, binds_thinking=True, thinking_leads=True)
+    return None
 
 
 def thinking_is_needed(state: StepState) -> Remedy | None:
@@ -68,6 +68,14 @@ def _suppose(state: StepState, **facts: bool) -> Remedy | None:
     return Remedy.AS_IT_IS
 
 
+def _has_moved_thoughts(state: StepState) -> bool:
+    """Whether the request has a thought that this very model signed after another prompt than it follows now."""
+    sent, model = state.render(), state.incoming.request.model
+    thoughts = (state.tree.events[e.seq] for e in sent.rendering.events if e.block.kind is Kind.THOUGHT)
+    signed = (thought for thought in thoughts if thought.block.extra and thought.block.name == model)
+    return any(thought.seq <= sent.window.at or thought.prefix_hash != sent.injected.hash for thought in signed)
+
+
 def _body(state: StepState) -> bytes:
     return outgoing.body(state, state.render(), 0, forbid_tools=False)
 
@@ -85,4 +93,5 @@ _BY_WORDING: tuple[tuple[str, Guess], ...] = (
     (rf"{_THOUGHT}.{{0,80}}(?:unsupported|not permitted|not allowed)", thinking_is_unwanted),  # Cerebras, Groq
     (r"signature.{0,40}thinking|thinking.{0,80}signature", _signature_is_refused),
 )
-GUESSES: tuple[Guess, ...] = (thinking_may_be_bound, thinking_is_unwanted, thinking_is_needed)  # for any other wording
+# For any other wording.
+GUESSES = (thinking_may_be_bound, thinking_is_unwanted, thinking_is_needed, thinking_is_bound_and_must_lead)
