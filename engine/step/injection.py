@@ -49,7 +49,8 @@ def _injected(
 ) -> InjectedPrompt:
     fields = json.loads(prompt_bytes)
     taken = {tool.get("name") for tool in protocol.tools_in(fields)}
-    if (room := MAX_TOOLS - len(taken)) >= 0:  # an agent that brings more has a provider that takes more
+    loaded = sum(not tool.get("defer_loading") for tool in protocol.tools_in(fields))  # finding one must not move ours
+    if (room := MAX_TOOLS - loaded) >= 0:  # an agent that brings more has a provider that takes more
         ours = ours[:room] if room >= 2 else ()  # the briefing names the first two
     names = {name: CLASH_PREFIX + name if name in taken else name for name in ours}
     if names:

@@ -56,7 +56,8 @@ def archive_prompt(tree: Tree, view: View) -> None:
     sent = view.window.number, prompt.system_hash ^ prompt.tools_hash
     if sent not in archived:
         archived.add(sent)
-        tree.on_save(partial(prompts.keep, tree.session.user_id, view.injected.prompt))
+        tree.on_save(partial(prompts.keep, tree.session.user_id, prompt))
+        tree.on_save(partial(prompts.note_use, tree.session, prompt))
         tree.on_save(partial(counters.add, {"reminder:briefing": int(bool(view.injected.tools))}))
 
 

@@ -32,8 +32,8 @@ def thinking_is_bound(state: StepState) -> Remedy | None:
     session = state.tree.session
     if not state.render().rendering.total.thoughts:
         return None
-    state.trial.if_refused.append(partial(setattr, session, "thoughts_after", session.thoughts_after))
-    session.drop_bound_thinking()
+    state.trial.if_refused.append(partial(session.drop_bound_thinking, session.thoughts_after))
+    session.drop_bound_thinking(session.last_seq)
     return Remedy.AS_IT_IS
 
 

@@ -27,6 +27,7 @@ class Rules:
     roles_alternate: bool = False  # on Chat, user and assistant take turns. Calls and results are no turns
     one_system_message: bool = False  # on Chat and Responses
     results_in_order: bool = False  # that of their calls
+    only_tools: tuple = ()  # the names of all the tools that a request may have
     wording: str = ""  # of every refusal, in place of the rule's own
 
     def enforce(self, seen):
@@ -90,6 +91,10 @@ def _results_in_order(seen, _):
     require(calls == results, "Tool results must come in the order of their calls.")
 
 
+def _only_tools(seen, names):
+    require(set(seen.tools) <= set(names), "This plan does not cover requests from other applications.")
+
+
 def _messages(seen, protocol):
     return seen.body["input" if protocol == "responses" else "messages"] if seen.protocol == protocol else []
 
@@ -108,6 +113,7 @@ CHECKS = {  # by field. Each takes the request and the field's value
     "roles_alternate": _roles_alternate,
     "one_system_message": _one_system_message,
     "results_in_order": _results_in_order,
+    "only_tools": _only_tools,
 }
 
 # The rules that `Agent` gives a model of a real family, if the test sets none. The provider never goes by a name.

@@ -178,6 +178,6 @@ class Session(models.Model):
         """Forget the rescues that failed, since the provider has taken a request."""
         self.hopeless = self.handed_tokens = self.refused_tokens = 0
 
-    def drop_bound_thinking(self) -> None:
-        """Keep every thought so far from going upstream again."""
-        self.thoughts_after = self.last_seq
+    def drop_bound_thinking(self, up_to: int) -> None:
+        """Keep the thoughts up to this seq from going upstream again."""
+        self.thoughts_after = up_to
