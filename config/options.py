@@ -74,8 +74,10 @@ def complaints(invalid: ValidationError) -> Iterator[str]:
             field = _sections()[section].model_fields.get(to_snake(rest[0]))
         rules = [(word, getattr(rule, name, None)) for rule in _rules(field) for name, word in BOUNDS.items()]
         bounds = " and ".join(f"{word} {bound}" for word, bound in rules if bound is not None)
-        problem = error["msg"].removeprefix("Value error, ")
-        if rest and isinstance(error["input"], dict):
+        problem = error["msg"].removeprefix("Value error, ").removesuffix(".")
+        if error["type"] in ("missing", "extra_forbidden"):
+            problem = "this key is missing" if error["type"] == "missing" else "there is no such key"
+        elif rest and isinstance(error["input"], dict):
             problem = 'this is read as a table. Put a name that has a dot in quotes, as in "qwen3.5"'
         elif bounds and error["type"] not in ("tuple_type", "dict_type"):
             problem = f"{error['input']!r} will not do. It must be a number {bounds}"

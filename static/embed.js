@@ -134,9 +134,9 @@ draft.addEventListener("keydown", (event) => {
 });
 
 composer.addEventListener("turnleaf-state", ({ detail: state }) => {
-  const figures = { number: state.windowNo, used: state.usedTokens, size: state.windowTokens };
+  const figures = { number: state.windowNo, used: state.usedTokens, size: state.fullTokens };
   reading.textContent = reading.dataset.words.replace(/\{(\w+)\}/g, (_, name) => figures[name].toLocaleString());
-  fill.value = state.usedTokens / (state.windowTokens || Infinity);
+  fill.value = state.usedTokens / (state.fullTokens || Infinity);
   fill.dataset.band = state.band;
   document.getElementById("session-link").hidden = false;
 });

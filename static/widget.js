@@ -254,7 +254,7 @@ class TurnleafButton extends HTMLElement {
   /** Draw an answer of /api/state. Without one the button stays clickable, and the receipt tells the truth. */
   show(state) {
     const known = Boolean(state?.ok);
-    const percent = known && state.windowTokens ? Math.round((100 * state.usedTokens) / state.windowTokens) : 0;
+    const percent = known && state.fullTokens ? Math.round((100 * state.usedTokens) / state.fullTokens) : 0;
     this.#inert = !this.session || (known && !(state.archivable && state.engineMounted));
     this.#fill.setAttribute("stroke-dasharray", `${Math.min(percent, 100)} 100`);
     filled(this.#button, {

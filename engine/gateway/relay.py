@@ -27,7 +27,7 @@ from engine.wire.splice import NOT_UNDERSTOOD, is_error
 NOTICE_HEADER = b"x-turnleaf-notice"
 KEEP_ALIVE_SECONDS = 10
 SAVE_SECONDS = 0.02  # by then the request has left, and the provider is thinking
-WATCHED_BYTES = 1 << 20
+WATCHED_BYTES = 16 << 20  # of a response that passes through. Its usage comes last
 
 
 async def pass_through(exchange: Exchange, destination: Destination, passthrough: Passthrough) -> None:

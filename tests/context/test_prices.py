@@ -6,7 +6,9 @@ import genai_prices
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
+from config.options import complaints
 from engine.context import caching
 from engine.context.budget import Budget, Cap, Source, Usage
 from engine.context.caching import Break, Call
@@ -38,6 +40,15 @@ def test_an_unlisted_or_local_model_has_no_price_but_that_of_the_settings(model,
     options = Options(prices={f"{model[:3]}*": {"input": 2, "output": 10, "cacheRead": 0}})
     assert rates_for(model, url, Options(), 0) is None
     assert rates_for(model, url, options, 0).cost(Usage(3_000_000, 100_000, 1_000_000, 1_000_000)) == pytest.approx(5)
+
+
+def test_a_misspelt_price_is_named():
+    with pytest.raises(ValidationError) as bad:
+        Options(prices={"mine": {"input": 1, "ouput": 2}})
+    assert set(complaints(bad.value)) == {
+        "prices.mine.output: this key is missing.",
+        "prices.mine.ouput: there is no such key.",
+    }
 
 
 @pytest.mark.parametrize(
