@@ -7,7 +7,7 @@ from ninja import Path, Router, Status
 from ninja.errors import HttpError
 
 from dashboard.access import widget_token
-from dashboard.api import refusals, schemas
+from dashboard.api import schemas
 from dashboard.api.auth import Asked
 from dashboard.button import snippet
 from engine.archive.db import writing
@@ -15,7 +15,6 @@ from engine.archive.models import Limit
 from engine.operations.probe import probe
 
 router = Router(tags=["server"], by_alias=True)
-router.add_router("", refusals.router)
 
 
 @router.get("/engine", response=schemas.Probe)
@@ -32,7 +31,7 @@ def embed(request: Asked) -> object:
 
 @router.get("/limits", response=schemas.Items[schemas.Limit])
 def limits(request: Asked) -> object:
-    """The windows that upstreams have stated in their errors. For the owner only."""
+    """What upstreams' errors have taught about their models. For the owner only."""
     _need_owner(request)
     return {"items": Limit.objects.order_by("upstream", "model")}
 

@@ -14,14 +14,23 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
 from dashboard.access import sessions_of
+from dashboard.pages.traits import worded
 from engine.archive import counters, incidents
 from engine.archive.db import writing
 from engine.archive.models import Incident, Limit
-from engine.context.overflow import classify
 from engine.gateway import upstreams
+from engine.operations.diagnosis import Action, diagnose
+from engine.operations.mends import DEFECTS
 from engine.operations.probe import probe
 
 INCIDENTS = 20
+ACTIONS = {
+    Action.RESCUE: _("This is an error that a rescue answers."),
+    Action.MEND: _("Turnleaf would mend that block and send the request again."),
+    Action.SEARCH: _("Turnleaf would look through the request for a fault, and try it with less of its own."),
+    Action.STEP_BACK: _("Turnleaf would try the request with less of its own, and mend nothing."),
+    Action.PASS: _("The agent would get this error as it is."),
+}
 
 
 class ErrorForm(forms.Form):
@@ -39,7 +48,7 @@ def engine_page(request: HttpRequest) -> HttpResponse:
         "reminders": counters.totals("reminder:"),
         "redactions": counters.totals("redaction:"),
         "incidents": incidents.recent(Incident.Kind.values, user, INCIDENTS),
-        "limits": limits,
+        "limits": [(limit, worded(limit)) for limit in limits],
         "upstreams": upstreams.all_upstreams(),
         "config_path": settings.HOME / "config.toml" if user.is_superuser else "config.toml",
         "sections": _settings_in_force(),
@@ -51,9 +60,11 @@ def engine_page(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def classify_error(request: HttpRequest) -> HttpResponse:
-    form, patterns = ErrorForm(request.POST), settings.OPTIONS.rescue.extra_patterns
-    verdict = classify(form.cleaned_data["text"], form.cleaned_data["status"], patterns) if form.is_valid() else None
-    return render(request, "pages/verdict.html", {"form": form, "verdict": verdict})
+    if not (form := ErrorForm(request.POST)).is_valid():
+        return render(request, "pages/verdict.html", {"form": form})
+    verdict = diagnose(form.cleaned_data["text"], form.cleaned_data["status"], settings.OPTIONS.rescue)
+    words = {"action": ACTIONS[verdict.action], "defect": verdict.mend and DEFECTS[verdict.mend]}
+    return render(request, "pages/verdict.html", {"form": form, "verdict": verdict} | words)
 
 
 @login_required

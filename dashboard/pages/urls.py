@@ -1,7 +1,7 @@
 from django.urls import path
 from django.views.i18n import set_language
 
-from dashboard.pages import budget, connect, dialogs, listing, logs, notes, probe, project, session, usage
+from dashboard.pages import budget, connect, dialogs, listing, logs, mends, notes, probe, project, session, usage
 
 # Under pages/ is what the pages themselves call, which is no part of the public interface.
 urlpatterns = [
@@ -21,6 +21,7 @@ urlpatterns = [
     path("pages/sessions/<int:pk>/events/<int:seq>/", session.event_text, name="event_text"),
     path("pages/sessions/<int:pk>/events/<int:seq>/<int:number>/", session.event_image, name="event_image"),
     path("pages/sessions/<int:pk>/note/", notes.edit_note, name="note"),
+    path("pages/sessions/<int:pk>/mends/<int:number>/undo/", mends.undo, name="undo_mend"),
     path("pages/sessions/<int:pk>/note/versions/", notes.note_versions, name="note_versions"),
     path("pages/sessions/<int:pk>/pin/", notes.pin, name="pin"),
     path("pages/sessions/<int:pk>/unpin/", notes.unpin, name="unpin"),

@@ -5,6 +5,7 @@ The wordings only say where to look first. A request whose error matches none is
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -41,12 +42,7 @@ class Complaint(Struct, frozen=True):
     @property
     def gist(self) -> str:
         """The text less its ids and figures, to tell whether a later error is the same one."""
-        return re.sub(r"\S*\d\S*", "", self.text)
-
-    @property
-    def message(self) -> str:
-        """The statement with the most words, which is the one that is meant for a person."""
-        return max(self.text.splitlines(), key=lambda line: (line.count(" "), "_" not in line), default="")
+        return " ".join(word for word in self.text.split() if not any(map(str.isdigit, word)))
 
     @property
     def tool_index(self) -> int | None:
@@ -205,6 +201,12 @@ def read_complaint(error: str, status: int | None = None) -> Complaint:
         defects.sort(key=lambda defect: defect is Defect.BAD_IMAGE and "unsupported image" not in prose.lower())
     blame = _blame(text, status, names_a_block=bool(defects))
     return Complaint(text, blame, tuple(defects) if blame is Blame.REQUEST else (), _place(text))
+
+
+@lru_cache(maxsize=512)
+def message_of(error: str) -> str:
+    """Pick from an error body the statement with the most words, which is the one that is meant for a person."""
+    return " ".join(max(statements(error), key=lambda said: (said.count(" "), "_" not in said), default="").split())
 
 
 def _blame(text: str, status: int | None, *, names_a_block: bool) -> Blame:

@@ -8,7 +8,7 @@ from engine.archive import mends
 from engine.archive.compression import printable
 from engine.archive.models import Refusal
 from engine.archive.tree import Tree
-from engine.context.complaints import Blame, Complaint, read_complaint
+from engine.context.complaints import Blame, Complaint, message_of, read_complaint
 from engine.context.events import Role, Tag
 from engine.context.mends import Defect, Mend
 from engine.context.options import RescueOptions
@@ -52,7 +52,8 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
     )
     if verdict.kind is not ErrorKind.OTHER or verdict.ceiling or refusal.status is None:
         return None
-    if not options.acts and (mend := _mend_for(tree, snapshot, complaint)):
+    is_untried = refusal.outcome == Refusal.Outcome.PASSED or not options.acts
+    if is_untried and (mend := _mend_for(tree, snapshot, complaint)):
         if not preview:
             mends.add(tree.session, [mend])
             refusal.outcome = Refusal.Outcome.MENDED
@@ -67,12 +68,12 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
 
 def quoted(refusal: Refusal) -> str:
     """Give a refusal in one line."""
-    said = read_complaint(refusal.error).message[:QUOTED_CHARS]
+    said = message_of(refusal.error)[:QUOTED_CHARS]
     return _("The provider said (%(status)s): %(error)s") % {"status": refusal.status or 200, "error": said}
 
 
 def _mend_for(tree: Tree, snapshot: Snapshot, complaint: Complaint) -> Mend | None:
-    """Find the mend that the settings kept from being tried, when a person asks for it."""
+    """Find the mend that a refusal calls for, where the settings or an import kept it from being tried."""
     if snapshot.budget.options.rescue.mode == "diagnose":
         return None
     evidence = Evidence(complaint, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)

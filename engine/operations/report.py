@@ -7,7 +7,7 @@ from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context import ladder
 from engine.context.snapshot import Snapshot
-from engine.operations import meter, receipts, rescue
+from engine.operations import meter, receipts, refusals, rescue
 from engine.operations.outcome import Outcome
 from engine.operations.snapshots import snapshot_at_head
 
@@ -37,5 +37,8 @@ def report_at(tree: Tree, snapshot: Snapshot) -> Outcome:
         _("Not asked to compact again, since it was refused: %s.") % lanes if lanes else "",
         _("Last rescue: %s") % (f"{last.created:%Y-%m-%d %H:%M} UTC, {last}" if last else _("none")),
     )
+    if refusal := refusals.standing(tree, snapshot):
+        refused = _("The last request was refused. %s") % refusals.quoted(refusal)
+        return Outcome(True, receipts.failure(lines[0], refused, *lines[1:]), snapshot.window.number)
     receipt = receipts.success(*lines) if used <= budget.window else receipts.failure(*lines)
     return Outcome(True, receipt, snapshot.window.number)

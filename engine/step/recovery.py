@@ -17,7 +17,7 @@ from engine.step.state import StepState
 from engine.step.suspects import Case, Suspect
 from engine.step.trial import Mark
 
-MAX_TRIES = 12  # until the provider takes a request, beside the ladder's
+MAX_TRIES = 24  # until the provider takes a request, beside the ladder's
 
 
 class Attempt(NamedTuple):

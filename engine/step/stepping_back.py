@@ -24,15 +24,16 @@ def without_reminders(state: StepState) -> Remedy | None:
     return Remedy.AS_IT_IS
 
 
-def without_briefing(state: StepState) -> Remedy | None:
-    """Leave the briefing out. If the provider has taken it before, send as it is: the refusal may have been chance."""
-    injected = state.render().injected
-    if not injected.tools:
+def once_more(state: StepState) -> Remedy | None:
+    """Send the same again if the model has taken our tools before, so that a chance refusal does not cost them."""
+    if state.trial.resent or not state.render().injected.tools or not _took_this_prompt(state):
         return None
-    sent = {"system_hash": injected.prompt.system_hash, "tools_hash": injected.prompt.tools_hash}
-    if state.tree.session.readings.filter(**sent).exists():
-        return Remedy.AS_IT_IS
-    if state.traits.refuses_briefing:
+    state.trial.resent = True
+    return Remedy.AS_IT_IS
+
+
+def without_briefing(state: StepState) -> Remedy | None:
+    if state.traits.refuses_briefing or not state.render().injected.tools or _took_this_prompt(state):
         return None
     state.suppose(refuses_briefing=True)
     return Remedy.AS_IT_IS
@@ -71,6 +72,12 @@ def back_to_windows(state: StepState) -> Remedy:
     mends.store(session, (replace(m, undone=True) if m.defect is Defect.OUR_CHANGES else m for m in before))
     state.trial.if_refused.append(partial(mends.store, session, before))
     return Remedy.CHANGED
+
+
+def _took_this_prompt(state: StepState) -> bool:
+    session, prompt = state.tree.session, state.render().injected.prompt
+    sent = {"model": session.model, "system_hash": prompt.system_hash, "tools_hash": prompt.tools_hash}
+    return session.readings.filter(**sent).exists()
 
 
 def _fits_alone(state: StepState) -> bool:

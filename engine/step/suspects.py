@@ -24,6 +24,7 @@ DOUBTFUL = (
     Defect.TOO_MANY_IMAGES,
     Defect.NO_IMAGES,
 )
+BY_HALVES = (Defect.HEAVY_IMAGE, Defect.TOO_MANY_IMAGES, Defect.LONG_FIELD)  # where no limit is stated
 # A word that an error in new wording may still have, and the defects that it moves to the front.
 HINTS = {
     r"image|picture|photo|vision|visual|media|modal|图": tuple(defect for defect in DOUBTFUL if "image" in defect),
@@ -32,11 +33,12 @@ HINTS = {
 }
 STEPS_BACK = (
     stepping_back.without_reminders,
+    stepping_back.once_more,
     stepping_back.without_briefing,
     stepping_back.without_tools,
     stepping_back.as_it_came,
 )
-MAX_REPEATS = 4  # of a remedy that the error calls for, and that goes further each time
+MAX_REPEATS = 4  # of a remedy that goes further each time
 
 
 class Case(NamedTuple):
@@ -76,14 +78,19 @@ def unnamed(case: Case) -> Iterator[Suspect]:
         return
     hinted = [defect for hint, defects in HINTS.items() if complaint.mentions(hint) for defect in defects]
     met_before = [mend.defect for mend in reversed(case.state.mends) if mend.defect in DOUBTFUL]
-    yield from map(_defect, (*MALFORMED, *hinted, *met_before))
+    yield from map(_guess, MALFORMED)
     yield from map(_step, thinking.GUESSES)
+    yield from map(_guess, (*met_before, *hinted))
     yield from map(_step, STEPS_BACK)
     yield Suspect("all that is malformed", _all_malformed)
-    yield from map(_defect, DOUBTFUL)
+    yield from map(_guess, DOUBTFUL)
 
 
-def _defect(defect: Defect, tries: int = 1) -> Suspect:
+def _guess(defect: Defect) -> Suspect:
+    return _defect(defect, MAX_REPEATS if defect in BY_HALVES else 1)
+
+
+def _defect(defect: Defect, tries: int) -> Suspect:
     return Suspect(defect, lambda case: mending.mend(case.state, case.complaint, defect, again=case.again), tries)
 
 

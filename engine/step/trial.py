@@ -13,6 +13,7 @@ class Trial:
 
     if_taken: list[Action] = field(default_factory=list)
     if_refused: list[Action] = field(default_factory=list)
+    resent: bool = False  # the request has been sent again unchanged
 
     def mark(self) -> Mark:
         return len(self.if_taken), len(self.if_refused)
@@ -20,6 +21,7 @@ class Trial:
     def keep(self) -> None:
         """End the trial of remedies that helped."""
         actions, self.if_taken, self.if_refused = self.if_taken, [], []
+        self.resent = False
         for action in actions:
             action()
 

@@ -21,6 +21,7 @@ TABLES: dict[str, type[Model]] = {
     "note": models.Note,
     "reading": models.Reading,
     "rescue": models.Rescue,
+    "refusal": models.Refusal,
 }
 LOCAL = ("id", "user", "session", "version", "checksum", "shared")  # these mean nothing in another archive
 RENAMED = {"body": "text"}

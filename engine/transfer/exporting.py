@@ -25,6 +25,7 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
         (note for note in whole(session.notes.order_by("id")) if note.at <= seq),
         session.readings.filter(seq__lte=seq).order_by("id"),
         session.rescues.order_by("id"),
+        session.refusals.filter(at__lte=seq).order_by("id"),
     ]
     yield dumps({"type": export_format.HEADER, "version": export_format.VERSION}) + b"\n"
     for row in chain([session], _prompts(session).order_by("hash"), _events(session), *attached):

@@ -1,8 +1,10 @@
 """A session that a provider refuses for one block goes on, with that block mended and nothing else changed."""
 
 import json
+import random
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 
@@ -107,6 +109,27 @@ def test_of_two_images_only_the_one_that_cannot_be_read_goes(agent):
     assert images_in(revive(agent, refused, "bad_image")) == [whole]
 
 
+def test_where_every_image_looks_whole_the_one_that_is_new_goes(agent):
+    old = with_images(agent, [photo()])
+    agent.ask("Look.")
+    agent.hear("And this.", new := photo())
+    refused = enforce(agent, lambda seen: new.text in images_in(seen), "Could not process image")
+    assert images_in(revive(agent, refused, "bad_image")) == old
+
+
+def test_a_count_that_no_error_states_is_found_by_halves(agent):
+    sent = with_images(agent, [photo() for _ in range(8)])
+    assert (
+        images_in(revive(agent, enforce(agent, lambda seen: len(images_in(seen)) > 2), "too_many_images")) == sent[6:]
+    )
+
+
+def test_a_huge_text_is_cut_though_the_error_says_nothing(new_agent):
+    agent = new_agent(told=False, window=10**6).preload("Build.", 40_000, 500)
+    refused = enforce(agent, lambda seen: any(len(text) > 50_000 for text in seen.texts("result")))
+    assert 30_000 < len(revive(agent, refused, "long_field").texts("result")[0]) <= 50_000
+
+
 @worded("messages[1]: unknown variant `image_url`, expected `text`", "This model does not support image inputs")
 def test_a_model_that_reads_only_text_gets_pointers_and_the_next_model_the_images(agent, wording):
     sent = with_images(agent, [photo(), photo()])
@@ -139,6 +162,17 @@ def test_a_call_with_no_result_gets_one_that_says_so(agent, wording):
     agent.history[-len(agent.dialect.results([answered, lost])) :] = agent.dialect.results([answered])
     seen = revive(agent, enforce(agent, is_invalid, wording), "broken_pair")
     assert seen.texts("result") == ["FIRST", "[The history holds no result for this call. It may not have run.]"]
+
+
+def test_a_stand_in_comes_before_the_models_next_message(new_agent):
+    agent = new_agent().hear("Build.").recall(call("bash"))
+    del agent.history[-1]
+    agent.recall(say("Never mind."))
+
+    def leaves_a_call_open(seen):
+        return any(one.get("tool_calls") and after["role"] != "tool" for one, after in pairwise(seen.body["messages"]))
+
+    revive(agent, enforce(agent, leaves_a_call_open), "broken_pair")
 
 
 def test_a_result_that_came_late_is_moved_to_its_call(agent):
@@ -272,14 +306,14 @@ def test_mends_and_refusals_survive_an_export(new_agent, start_server, tmp_path)
     agent = new_agent()
     with_images(agent, [photo(4000, 40)])
     refused = enforce(agent, lambda seen: any(max(size_of(data)) > 2000 for data in images_in(seen)))
-    before, rows = revive(agent, refused, "wide_image"), [mends_of(agent)]
+    before, rows = revive(agent, refused, "wide_image"), (mends_of(agent), refusals_of(agent))
     (file := tmp_path / "session.jsonl").write_text(
         agent.server.run("export", agent.session, "--format", "jsonl").stdout
     )
     agent.server, count = start_server(), len(refused)
     assert [agent.server.run("import", file).returncode for _ in range(2)] == [0, 0]
     agent.ask("Elsewhere.")
-    assert [mends_of(agent)] == rows and len(refused) == count and agent.model.last.extends(before)
+    assert (mends_of(agent), refusals_of(agent)) == rows and len(refused) == count and agent.model.last.extends(before)
 
 
 @pytest.mark.parametrize(
@@ -291,7 +325,8 @@ def test_rescue_does_not_claim_to_have_helped(new_agent, status, wording, advice
     enforce(agent, lambda seen: "Poison" in seen.text, wording, status)
     assert agent.hear("Poison.").send().status == status
     del agent.history[-1]
-    receipt = agent.ask("/rescue").text
+    status, receipt = agent.ask("/rescue status").text, agent.ask("/rescue").text
+    assert status.startswith("❌") and wording in status
     assert receipt.startswith("❌") and wording in receipt and advice in receipt and agent.state()["windowNo"] == 1
     agent.ask("Something else.")
     assert agent.ask("/rescue").text.startswith("✅")
@@ -319,3 +354,48 @@ def test_a_key_that_an_error_quotes_is_not_stored(agent):
     agent.hear("Hello.").send(fail(401, f"Incorrect API key provided: {key}"))
     [refusal] = refusals_of(agent)
     assert (refusal["status"], refusal["at"], refusal["outcome"]) == (401, 1, "passed") and key not in refusal["error"]
+
+
+def add_orphan(agent):
+    agent.history += agent.dialect.results([call("bash")])
+
+
+def add_open_call(agent):
+    agent.recall(call("bash")).history.pop()
+
+
+DAMAGE = [
+    add_orphan,
+    add_open_call,
+    lambda agent: agent.recall(call("bash", result="cut \ud83c")),
+    lambda agent: agent.hear("And.", ""),
+    lambda agent: agent.hear("Look.", photo(2400, 8)),
+    lambda agent: agent.hear("Look.", photo(), photo(), photo()),
+]
+RULES = [
+    (is_invalid, "Each tool result must follow its tool call."),
+    (lambda seen: "\ud83c" in seen.text, "Invalid JSON: lone surrogate."),
+    (lambda seen: re.search(rb'"text": ?""', seen.raw), "Text content blocks must be non-empty."),
+    (lambda seen: any(max(size_of(each)) > 2000 for each in images_in(seen)), "Image width exceeds 2000 pixels."),
+    (lambda seen: len(images_in(seen)) > 2, "At most 2 images may be provided."),
+]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_mix_of_defects_is_mended_and_no_word_of_the_user_is_lost(agent, seed):
+    dice, asked = random.Random(f"{seed}{agent.protocol}"), []
+    rules = dice.sample(RULES, len(RULES))
+    refused = enforce(
+        agent,
+        lambda seen: any(breaks(seen) for breaks, _ in rules),
+        lambda seen: next(wording for breaks, wording in rules if breaks(seen)),
+    )
+    for turn in range(3):
+        for damage in dice.choices(DAMAGE, k=3):
+            asked.append(f"Request {len(asked)} of {agent.session}.")
+            damage(agent.hear(asked[-1]).recall(say(f"Reply {len(asked)}.")))
+        agent.ask(f"Turn {turn}.")
+        count, before = len(refused), agent.model.last
+        agent.ask(f"After turn {turn}.")
+        assert len(refused) == count and agent.model.last.extends(before)
+    assert all(request in agent.model.last.text for request in asked) and "ctx_notes" in agent.model.last.tools

@@ -1,6 +1,8 @@
 """A refusal that nothing explains is answered with less of Turnleaf's, and what worked is remembered (law 7)."""
 
+import random
 from copy import deepcopy
+from string import ascii_letters
 
 import pytest
 
@@ -52,8 +54,18 @@ def test_if_only_reminders_are_refused_none_is_sent_again(agent):
 def test_when_tools_come_to_be_refused_their_earlier_calls_go_with_them(agent):
     agent.ask("Note it.", [say("Noting."), call("ctx_notes", op="list")], "Noted.")
     refused = enforce(agent, lambda seen: b"ctx_notes" in seen.raw)
+    agent.ask("Go on.")
+    count = len(refused)
     agent.work("Build.", 100)
-    assert len(refused) == 2 and "Noted." in agent.model.last.text and traits_of(agent) == {"refusesAddedTools": True}
+    assert (
+        len(refused) == count and "Noted." in agent.model.last.text and traits_of(agent) == {"refusesAddedTools": True}
+    )
+
+
+def test_an_error_that_reads_differently_each_time_still_leads_to_the_cure(agent):
+    agent.ask("Hello.")
+    enforce(agent, has_our_tools, lambda _: f"Refused. Reference: {''.join(random.choices(ascii_letters, k=12))}")
+    assert agent.ask("Again.", "Fine.").text == "Fine."
 
 
 def test_a_refusal_by_chance_teaches_nothing(agent):

@@ -14,6 +14,7 @@ from engine.wire.mending.evidence import Evidence
 from engine.wire.mending.fixes import with_whole_characters
 
 MIN_FIELD_LIMIT = 500  # a smaller limit is on an id or a name
+HUGE_CHARS = 100_000
 _HALF = re.compile("[\ud800-\udfff]")
 _ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
@@ -64,7 +65,13 @@ def _with_long_item_id(evidence: Evidence) -> list[Event]:
 
 def _bad_arguments(evidence: Evidence) -> list[Change]:
     calls = (call for call in evidence.of_kind(Kind.CALL) if b'"custom' not in call.block.extra)  # those take any text
-    return [change_to(call, Fix.QUOTE) for call in calls if object_in(call.block.text) is None]
+    return [change_to(call, Fix.QUOTE) for call in calls if not _is_json_object(call.block.text)]
+
+
+def _is_json_object(arguments: str) -> bool:
+    """Whether a strict parser would take them, which it does not with the escape of half a character."""
+    spelled = arguments.encode(errors="replace")
+    return object_in(arguments) is not None and with_whole_characters(spelled) == spelled
 
 
 def _empty_text(evidence: Evidence) -> list[Change]:
@@ -104,18 +111,28 @@ def _half_character(evidence: Evidence) -> list[Change]:
 
 
 def _long_field(evidence: Evidence) -> list[Change]:
-    """Cut each text that is past the stated limit, of the kind that the error points to or gives the length of."""
+    """Cut each text that is past the limit, of the kind that the error points to or gives the length of."""
     texts = [event for event in evidence.events if event.block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)]
-    if not (limit := evidence.complaint.limit(MIN_FIELD_LIMIT, 1 << 31)):
+    figures = [figure for figure in evidence.complaint.figures() if figure >= MIN_FIELD_LIMIT]
+    measured = [event for event in texts if len(event.block.text) in figures and len(figures) > 1]
+    blamed = measured or [event for event in texts if event in evidence.placed]
+    if not (limit := _field_limit(evidence, blamed or texts, figures if measured else [])):
         return []
-    figures = evidence.complaint.figures()
-    long = [event for event in texts if len(event.block.text.encode(errors="replace")) > limit]
-    kinds = {event.block.kind for event in long if event in evidence.placed or len(event.block.text) in figures}
-    if not kinds and Defect.LONG_FIELD not in evidence.complaint.defects:
-        return []
-    refused = [event for event in long if not kinds or event.block.kind in kinds]
-    past = [event for event in refused if len(event.block.text) > limit] or refused
+    kinds = {event.block.kind for event in blamed or texts}
+    long = [e for e in texts if e.block.kind in kinds and len(e.block.text.encode(errors="replace")) > limit]
+    past = [event for event in long if len(event.block.text) > limit] or long  # it may count bytes
     return [change_to(event, Fix.CUT, size=min(limit, max(evidence.room, MIN_FIELD_LIMIT))) for event in past]
+
+
+def _field_limit(evidence: Evidence, suspects: list[Event], figures: list[int]) -> int:
+    """Find the limit: as worded, or beside the text's own length. Failing both, guess at half of a huge text."""
+    longest = max((len(event.block.text) for event in suspects), default=0)
+    if Defect.LONG_FIELD in evidence.complaint.defects and (
+        stated := evidence.complaint.limit(MIN_FIELD_LIMIT, 1 << 31)
+    ):
+        return stated
+    guess = longest // 2 if longest > HUGE_CHARS or evidence.again else 0
+    return max((figure for figure in figures if figure < longest), default=guess)
 
 
 def _stale_reasoning(evidence: Evidence) -> list[Change]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from engine.context.events import Kind
-from engine.context.mends import Change, Fix, change_to
+from engine.context.events import Kind, Role
+from engine.context.mends import Change, Defect, Fix, change_to
 from engine.wire.mending import images
 from engine.wire.mending.attachments import Attachment
 from engine.wire.mending.evidence import Evidence
@@ -14,6 +14,8 @@ USUAL_SIDE = 2000
 USUAL_SIZE = 5_000_000
 USUAL_PAGES = 100
 TINY_SIDE = 28  # some models take no image smaller than one patch
+SAFE_SIDE = 1000  # no provider is known to refuse this much, so a smaller image is not halved on a guess
+SAFE_SIZE = 200_000
 MARGIN = 0.9  # a megabyte may be 10^6 bytes, and a data URL's prefix may count
 
 
@@ -43,7 +45,7 @@ def heavy_image(evidence: Evidence) -> list[Change]:
     if changes := heavier_than(pictures, stated_size(evidence) or USUAL_SIZE):
         return changes
     heaviest = max((len(each.data) for each in evidence.placed_among(pictures) or pictures), default=0)
-    return heavier_than(pictures, heaviest // 2)
+    return heavier_than(pictures, heaviest // 2) if heaviest > SAFE_SIZE else []
 
 
 def wide_image(evidence: Evidence) -> list[Change]:
@@ -56,13 +58,12 @@ def wide_image(evidence: Evidence) -> list[Change]:
         return _shrunk((each for each, _ in large), side=int(side * MARGIN))
     widest = max((max(picture.width, picture.height) for _, picture in measured), default=0)
     return wider_than(evidence.images, stated_side(evidence) or USUAL_SIDE) or (
-        wider_than(evidence.images, widest // 2) if widest > 8 * TINY_SIDE else []
+        wider_than(evidence.images, widest // 2) if widest > SAFE_SIDE else []
     )
 
 
 def bad_image(evidence: Evidence) -> list[Change]:
     """Encode anew what is mislabelled or in a rare format, and point to what cannot be read or fetched."""
-    suspects = evidence.placed_among(evidence.images)
     read = [(each, images.measure(each.data, decode=True)) for each in evidence.images if each.data]
     broken = [each for each, picture in read if not picture or min(picture.width, picture.height) < 2]
     mislabelled = [each for each, picture in read if picture and picture.media_type != each.media_type]
@@ -70,7 +71,15 @@ def bad_image(evidence: Evidence) -> list[Change]:
     links = [each for each in evidence.images if not each.data]
     if evidence.complaint.mentions("download|fetch|retriev|access") and links:
         return pointers(evidence.placed_among(links) or links)
-    return pointers(broken) or _shrunk(mislabelled) or _shrunk(rare) or pointers(suspects)
+    return pointers(broken) or _shrunk(mislabelled) or _shrunk(rare) or pointers(_suspects(evidence))
+
+
+def _suspects(evidence: Evidence) -> list[Attachment]:
+    """List the images at the error's place. Failing that, those since the last reply, if others came before it."""
+    replied = max((event.seq for event in evidence.events if event.block.role is Role.ASSISTANT), default=0)
+    new = [each for each in evidence.images if each.event.seq > replied]
+    is_likelier = len(new) < len(evidence.images) and Defect.BAD_IMAGE in evidence.complaint.defects
+    return evidence.placed_among(evidence.images) or (new if is_likelier else [])
 
 
 def no_images(evidence: Evidence) -> list[Change]:

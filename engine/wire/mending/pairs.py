@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Container, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -60,7 +61,7 @@ def paired(events: list[Event], marked: Container[int]) -> list[Event]:
     added: dict[int, list[Event]] = {}
     for call, place in calls.items():
         result = _loose(events[found.late[call]]) if call in found.late else _stand_in(events[call])
-        added.setdefault(place, []).append(result)
+        added.setdefault(_earliest(events, call, place, found.calls), []).append(result)
     orphans = {i for i in found.results - moved if events[i].seq in marked}
     for i in sorted(orphans):  # as text, it has to wait until the results beside it are over
         place = next((j for j in range(i, len(events)) if events[j].block.kind is not Kind.RESULT), len(events))
@@ -71,6 +72,15 @@ def paired(events: list[Event], marked: Container[int]) -> list[Event]:
         if i not in moved and i not in orphans:
             repaired.append(event)
     return repaired + added.get(len(events), [])
+
+
+def _earliest(events: Sequence[Event], call: int, place: int, unanswered: Container[int]) -> int:
+    """Move a result's place up to the end of its call's message, if the model's next message follows at once."""
+    raw = events[call].block.raw
+    end = next((i for i in range(call, place) if events[i].block.raw is not raw), place)
+    reply = takewhile(lambda i: events[i].block.role is Role.ASSISTANT, reversed(range(end)))
+    parts_a_pair = any(events[i].block.kind is Kind.CALL and i not in unanswered for i in reply)
+    return end if end < place and events[end].block.role is Role.ASSISTANT and not parts_a_pair else place
 
 
 def _loose(event: Event) -> Event:
