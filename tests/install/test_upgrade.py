@@ -1,44 +1,121 @@
-"""The data folder of every released version opens whole, and its sessions go on. Never remake one of them."""
+"""The data folder and the exports of every release open whole, and its sessions go on. Never remake one of them."""
 
 import gzip
 import json
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import ExitStack, closing
 from copy import copy
 from importlib.metadata import version
 
+import psycopg
 import pytest
 from django.core.management import call_command
 
-from tests.install.specimen import DUMMY_KEY, FOLDERS, contents
-from tests.rig import Agent, Rules, Server
+from tests.install.specimen import DUMMY_KEY, FOLDERS, IN_MID_TURN, contents
+from tests.rig import ANCHOR, Agent, Rules, Server, call, think
+from tests.rig.server import fresh_database
+from tests.team.conftest import postgres  # noqa: F401
+
+MIGRATE = "import django, sys; django.setup(); from django.core.management import call_command as run\n"
+MIGRATE += "for app, name in zip(sys.argv[1::2], sys.argv[2::2]): run('migrate', app, name)"
+
+every_folder = pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
 
 
-@pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
-def test_a_released_folder_opens_whole_and_goes_on(provider, folder):
-    server = Server(provider, env={"TURNLEAF_DATABASE_URL": ""})
+def read(path):
+    return json.loads(gzip.decompress(path.read_bytes())) if path.exists() else []
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def unstarted(request, provider):
+    """A server with an empty database of either kind."""
+    with ExitStack() as stack:
+        url = ""
+        if request.param == "postgresql":
+            url = stack.enter_context(fresh_database(request.getfixturevalue("postgres").url))
+        yield stack.push(Server(provider, env={"TURNLEAF_DATABASE_URL": url}))
+
+
+def copy_to_postgres(server):
+    """Give the server's database the tables of the release that made its folder, and that folder's rows."""
+    with closing(sqlite3.connect(server.home / "turnleaf.sqlite3")) as old:
+        applied = old.execute("SELECT app, max(name) FROM django_migrations GROUP BY app").fetchall()
+        env = server.env | {"DJANGO_SETTINGS_MODULE": "config.settings"}
+        subprocess.run([sys.executable, "-c", MIGRATE, *sum(applied, ())], env=env, check=True, capture_output=True)
+        tables = old.execute("SELECT name FROM sqlite_schema WHERE type = 'table' AND name LIKE 'engine%'").fetchall()
+        with psycopg.connect(server.env["TURNLEAF_DATABASE_URL"]) as new:
+            for (table,) in [("auth_user",), *tables]:
+                rows = old.execute(f"SELECT * FROM {table}")
+                columns = [f'"{column[0]}"' for column in rows.description]
+                with new.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copying:
+                    for row in rows:
+                        copying.write_row(row)
+                if '"id"' in columns:
+                    new.execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
+    (server.home / "turnleaf.sqlite3").unlink()
+
+
+@every_folder
+def test_a_released_folder_opens_whole_and_goes_on(unstarted, folder):
+    server = unstarted
     shutil.copytree(folder, server.home, dirs_exist_ok=True)
-    with server:
-        verified = server.run("verify")
-        assert (verified.returncode, verified.stderr) == (0, "")
-        colleague = copy(server)
-        colleague.token, colleague.base_url = DUMMY_KEY, f"{server.url}/to/{DUMMY_KEY}/rig"
-        for old in json.loads(gzip.decompress((folder / "sessions.json.gz").read_bytes())):
-            user, before = colleague if old["keyed"] else server, old["contents"]
-            assert contents(user, old["session"]) == before
-            agent = resumed(user, old)
-            agent.ask("And now?", "Done.")
-            assert before["windows"][-1][-1] in agent.model.last.text
-            assert agent.archived()[len(before["events"]) :] == ["And now?", "Done."]
-            assert "OTTER-4417" in agent.use("ctx_history", op="search", query="which invoice is overdue?")
-            assert "It is the rounding." in agent.use("ctx_notes", op="read")
-            assert not agent.model.invalid
+    if server.env["TURNLEAF_DATABASE_URL"]:
+        copy_to_postgres(server)
+    server.start()
+    verified = server.run("verify")
+    assert (verified.returncode, verified.stderr) == (0, "")
+    colleague = copy(server)
+    colleague.token, colleague.base_url = DUMMY_KEY, f"{server.url}/to/{DUMMY_KEY}/rig"
+    for old in read(folder / "sessions.json.gz"):
+        assert_whole_and_going_on(colleague if old["keyed"] else server, old)
+    for old in read(folder / "unfinished.json.gz"):
+        assert_the_turn_goes_on(server, old)
+    assert server.faults() == []
 
 
-def resumed(user, old):
-    agent = Agent(user, old["protocol"])
+@pytest.mark.parametrize("folder", sorted(path.parent for path in FOLDERS.glob("*/exports")), ids=lambda f: f.name)
+def test_a_released_export_opens_whole_and_goes_on(unstarted, folder):
+    unstarted.start()
+    for old in (session for session in read(folder / "sessions.json.gz") if not session["keyed"]):
+        path = unstarted.folder / "export.jsonl"
+        path.write_bytes(gzip.decompress((folder / "exports" / f"{old['session']}.jsonl.gz").read_bytes()))
+        assert unstarted.run("import", path).returncode == 0
+        assert_whole_and_going_on(unstarted, old)
+    assert unstarted.run("verify").returncode == 0
+
+
+def assert_whole_and_going_on(user, old):
+    before = old["contents"]
+    assert contents(user, old["session"]) == before
+    agent = resumed(user, old, old["protocol"], Rules(binds_thinking=True, no_user_after_tool=True), 8_000)
+    agent.ask("And now?", "Done.")
+    assert before["windows"][-1][-1] in agent.model.last.text
+    assert agent.archived()[len(before["events"]) :] == ["And now?", "Done."]
+    assert "OTTER-4417" in agent.use("ctx_history", op="search", query="which invoice is overdue?")
+    assert "It is the rounding." in agent.use("ctx_notes", op="read")
+    assert not agent.model.invalid
+
+
+def assert_the_turn_goes_on(server, old):
+    protocol, rules, fields = IN_MID_TURN[old["family"]]
+    agent = resumed(server, old, protocol, Rules(**rules), 16_000)
+    agent.fields = fields
+    if old["family"] == "no-id":
+        del agent.headers["x-session-id"]
+    sessions = server.api("GET", "/sessions")["count"]
+    agent.step([think("Look."), call("ctx_notes", op="read")], [think("Good."), "Ported."])
+    seen = agent.model.last
+    assert "Half ported." in seen.result and f"{ANCHOR}2" in seen.text and "EARLY 99:" not in seen.text
+    assert not agent.model.invalid and server.api("GET", "/sessions")["count"] == sessions
+
+
+def resumed(user, old, protocol, rules, window):
+    agent = Agent(user, protocol)
     agent.session = agent.headers["x-session-id"] = old["session"]
-    rules = Rules(binds_thinking=True, no_user_after_tool=True)
-    agent.history, agent.model = old["history"], user.provider.model(old["model"], rules=rules, window=8_000)
+    agent.history, agent.model = old["history"], user.provider.model(old["model"], rules=rules, window=window)
     return agent
 
 
