@@ -123,9 +123,11 @@ class Relay:
         reply = self._reply(splice.body())
         if splice.error:
             self._break_off()
+            refused = UpstreamError(splice.error.data.decode(errors="replace"))
             if splice.spoke:
+                work(self.step.note_error, refused).add_done_callback(_report)
                 return await self._last(splice.error.raw)
-            return await self._refused(UpstreamError(splice.error.data.decode(errors="replace")), 200, splice.error.raw)
+            return await self._refused(refused, 200, splice.error.raw)
         if reply is None or not splice.finished:  # the agent sees for itself that it did not end
             self._break_off()
             return await self._last(splice.closing)

@@ -57,6 +57,12 @@ class Recovery:
             self._record(state, self._outcome(state))
         state.trial.keep()
 
+    def passed(self, state: StepState, error: UpstreamError) -> None:
+        """Record an error that the agent gets in the middle of a reply. The request itself was taken."""
+        self.taken(state)
+        self.errors[""] = error
+        self._record(state, Refusal.Outcome.PASSED)
+
     def _next(self, case: Case) -> Remedy | None:
         state, last, self.attempt = case.state, self.attempt, None
         if last and (last.case.complaint.gist == case.complaint.gist or _is_last_resort_refused(case)):

@@ -111,6 +111,15 @@ class Step:
 
         self._transact(break_off)
 
+    def note_error(self, error: UpstreamError) -> None:
+        """Archive an error that came in the middle of a reply, too late for any remedy."""
+
+        def note_error() -> None:
+            self.recovery.passed(self.state, error)
+            self.state.save()
+
+        self._transact(note_error)
+
     def save(self) -> None:
         """Save a request that `start_step` left for later."""
         self.state.tree.transact(lambda _: self.state.save())

@@ -19,7 +19,7 @@ from tests.gateway.strict import (
     size_of,
     traits_of,
 )
-from tests.rig import Agent, Part, call, fail, filler, say, think
+from tests.rig import Agent, Part, call, fail, filler, say, think, until
 from tests.rig.provider import validate
 from tests.rig.script import InvalidError
 
@@ -399,3 +399,9 @@ def test_any_mix_of_defects_is_mended_and_no_word_of_the_user_is_lost(agent, see
         agent.ask(f"After turn {turn}.")
         assert len(refused) == count and agent.model.last.extends(before)
     assert all(request in agent.model.last.text for request in asked) and "ctx_notes" in agent.model.last.tools
+
+
+def test_an_error_in_the_middle_of_a_reply_is_recorded_too(agent):
+    assert "Overloaded" in agent.hear("Hello.").send([say("Half"), fail(200, "Overloaded")]).text
+    until(lambda: refusals_of(agent))
+    assert [refusal["outcome"] for refusal in refusals_of(agent)] == ["passed"]
