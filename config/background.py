@@ -93,6 +93,7 @@ def _answers(server: Address) -> bool:
 
 def _start() -> Address:
     last = address.announced(settings.HOME)  # agents that are still open expect its port
+    ending = running()  # it takes no more requests, and still finishes its replies
     port = address.fixed_port() or free_port(*([last.port] if last else []))
     log = settings.HOME / LOG
     if log.exists():
@@ -107,7 +108,7 @@ def _start() -> Address:
             stderr=output,
             start_new_session=True,
         )
-    wait_until(lambda: supervisor.poll() is not None or running() not in (None, last), START_SECONDS)
+    wait_until(lambda: supervisor.poll() is not None or running() not in (None, ending), START_SECONDS)
     if (server := running()) and _answers(server):
         print(f"Started Turnleaf, which logs to {log}. `turnleaf stop` ends it.", file=sys.stderr)
         return server

@@ -15,11 +15,11 @@ OPENED = r"Turnleaf ✅ Window #2 opened"
 
 
 def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real):
-    agent = real("claude", window=40_000, server=Background)
+    agent = real("claude", 40_000, '[prices]\n"*" = { input = 5, output = 25 }', server=Background)
     with Terminal(agent, *CLAUDE) as terminal:
         terminal.shows("Turnleaf · ready")
         terminal.type("Say hello.", "Hello there.")
-        terminal.shows(r"Turnleaf · [1-9]\d?% of 40k · window #1")
+        terminal.shows(r"Turnleaf · [1-9]\d?% of 40k · window #1 · \$0\.\d\d")
 
         terminal.type("Read the logs.", *agent.reading(*range(8), tokens=4000), "All read.")
         terminal.shows("All read.")
@@ -39,7 +39,6 @@ def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real
         terminal.type("/turnleaf ")
         terminal.shows(r"Window #\d is \d+% full")
         assert terminal.screen.count(OPENED) == 1
-        print(terminal.screen)
     assert not agent.model.invalid and not any("Turnleaf ✅" in step.text for step in agent.steps)
 
 
@@ -54,7 +53,6 @@ def test_pi_and_opencode_show_the_meter_and_a_rollover(real, kind, flags):
         terminal.shows(r"Turnleaf · \d+% of 24k · window #[2-9]")
         terminal.type("/turnleaf ")
         terminal.shows(r"Window #\d is \d+% full")
-        print(terminal.screen)
 
 
 def test_codex_answers_the_typed_command(real):
@@ -65,7 +63,6 @@ def test_codex_answers_the_typed_command(real):
         terminal.shows("Hello there.")
         terminal.type("::turnleaf")
         terminal.shows(r"Window #1 is \d+% full")
-        print(terminal.screen)
 
 
 def test_pi_compacts_a_heavy_history_and_carries_on(real):

@@ -14,7 +14,6 @@ from engine.wire.codec import Json, dumps, object_in
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 PLUGIN, PLUGIN_DIRS = "run/claude", "CLAUDE_CODE_PLUGIN_DIRS"
-RESUME_COMMAND = "CLAUDE_CODE_RESUME_HINT_COMMAND"  # what it prints on exit, before --resume
 REFRESH_SECONDS = 10  # the dashboard, too, can change a session
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 UNTRUSTED = (
@@ -40,9 +39,7 @@ def prepare(start: Start) -> Launch:
         arguments[slice(given[0].start, given[0].end) if given else slice(0)] = [f"--settings={_unnamed(own | added)}"]
     plugin = str(start.static / PLUGIN)
     is_set_up = plugin in settled.get(PLUGIN_DIRS, "").split(os.pathsep)
-    if is_set_up:
-        return Launch(arguments, ours)
-    return Launch([f"--plugin-dir={plugin}", *arguments], ours | {RESUME_COMMAND: "turnleaf run claude"})
+    return Launch(arguments if is_set_up else [f"--plugin-dir={plugin}", *arguments], ours)
 
 
 def set_up(start: Start) -> list[Edit]:
