@@ -24,8 +24,8 @@ from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import Start
 from engine.archive.models import Session
-from engine.archive.projects import repository_root
-from engine.archive.sessions import owner
+from engine.archive.projects import project_of, repository_root
+from engine.archive.sessions import UnknownSessionError, by_start, owner
 from engine.context.amounts import parse_budget
 from engine.gateway import facts, keys, upstreams
 
@@ -110,7 +110,7 @@ def connect(options: dict[str, Any]) -> Connection:
     if "project" in told:
         told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
     if "from" in told and not (remote or key):
-        told["from"] = _session_id(told["from"])
+        told["from"] = _session_id(told["from"], told.get("project", ""))
     if remote:
         connection = Connection(_checked(remote, "The server's URL"), True, key, told)
         theirs, ours = connection.ask("engine")["version"], version("turnleaf")
@@ -126,13 +126,20 @@ def _tokens(text: str) -> int:
         raise ArgumentTypeError(problem) from None
 
 
-def _session_id(start: str) -> str:
-    sessions = Session.objects.filter(user=owner()).values_list("name", flat=True)
-    names = list(sessions.filter(name=start)) or list(sessions.filter(name__startswith=start, parent_name="")[:2])
-    if len(names) != 1:
-        problem = "Several sessions start with" if names else "No session starts with"
-        raise CommandError(f"{problem} {start!r}. `turnleaf status` lists the recent ones, and the dashboard all.")
-    return names[0]
+def _session_id(start: str, folder: str) -> str:
+    """Find the session to go on from. The gateway would refuse one out of reach only once the agent is running."""
+    user = owner()
+    try:
+        session = by_start(Session.objects.filter(user=user), start)
+    except UnknownSessionError as problem:
+        raise CommandError(problem) from None
+    if not settings.OPTIONS.memory.projects:
+        raise CommandError("--from needs `projects = true` under [memory] in config.toml.")
+    if not session.project:
+        raise CommandError(f"Session {session.name!r} is in no project, so no other can go on from it.")
+    if folder and project_of(folder, user.pk) != session.project:
+        raise CommandError(f"Session {session.name!r} is in the project {session.project!r}. Start the agent there.")
+    return session.name
 
 
 def _checked(url: str, what: str) -> str:

@@ -174,10 +174,12 @@ class TreeIndex:
         return _aside_key(parent, block) in self._asides
 
     def window_at(self, seq: int) -> Window:
-        """Find the window that is live at a place: the last one opened on the way there."""
+        """Find the window that is live at a place: the last one opened on the way there, or at the root."""
         opened = {window.at: window for window in self.windows.values() if window.at}
         places = (event.seq for event in self.ancestry(seq if opened else 0))
-        return opened.get(next((place for place in places if place in opened), 0), self.windows[1])
+        if place := next((place for place in places if place in opened), 0):
+            return opened[place]
+        return next(window for window in reversed(self.windows.values()) if not window.at and not window.cut)
 
     def notes_on(self, lineage: Sequence[Event]) -> list[Note]:
         """List the notes as the model reads them on this path."""

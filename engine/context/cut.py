@@ -90,6 +90,7 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
             history_tool=snapshot.history_tool,
             notes_tool=snapshot.notes_tool,
             focus=snapshot.focus,
+            inherited=snapshot.inherited,
         )
     )
     staying = tail | kept

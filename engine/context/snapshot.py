@@ -28,6 +28,7 @@ class Snapshot(Struct, frozen=True):
     history_tool: str = "ctx_history"
     notes_tool: str = "ctx_notes"
     focus: str = ""  # what the user typed after the command that asks for a new window
+    inherited: str = ""  # the anchor that an earlier session handed over to this one
 
     @property
     def at(self) -> int:

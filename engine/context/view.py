@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -28,8 +29,8 @@ def visible(path: Sequence[Event], window: Window, archive: Mapping[int, Event])
 
 def tail_start(path: Sequence[Event], window: Window) -> int:
     """Find the index in a path at which a window's tail begins."""
-    if not window.cut:
-        return 0
+    if not window.cut:  # an anchor that another session handed over comes after the opening instructions
+        return len(list(takewhile(_is_instruction, path))) if window.anchor else 0
     if (summary := _carrier(path, window)) is not None:
         return next((i + 1 for i in reversed(range(summary)) if path[i].block.role in (Role.ASSISTANT, Role.TOOL)), 0)
     exact = next((i for i, event in enumerate(path) if event.seq == window.cut), None)
@@ -42,7 +43,7 @@ def tail_start(path: Sequence[Event], window: Window) -> int:
 def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[int, Event]) -> list[Event]:
     """Return what stands before the tail, so that the model never loses its orders (law 5)."""
     if not window.cut:
-        return []
+        return [*map(_detached, path[:start]), _ours(window.anchor)] if window.anchor else []
     # Only the tail as it was at the opening counts, for the opening must not change as the tail grows (law 3).
     end = next((i + 1 for i in range(start, len(path)) if path[i].seq == window.at), start)
     carried = _carrier(path, window)
@@ -139,6 +140,10 @@ def _sent_whole_from(path: Sequence[Event]) -> float:
     if any(event.tag is Tag.SUMMARY for event in path):
         return math.inf
     return next((event.seq for event in path if event.tag is Tag.PLAIN), math.inf)
+
+
+def _is_instruction(event: Event) -> bool:
+    return event.tag is Tag.STANDING or event.block.role is Role.SYSTEM
 
 
 def _is_left_out(event: Event, window: Window) -> bool:

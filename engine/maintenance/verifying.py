@@ -82,7 +82,7 @@ def _window_problems(row: Window, kinds: Mapping[int, str], numbers: set[int]) -
     except UNREADABLE:
         yield "cannot be read"
         return
-    for seq in (window.at, *window.first, *window.newest):
+    for seq in filter(None, (window.at, *window.first, *window.newest)):  # a hand-over lies at the root
         if seq not in kinds:
             yield f"needs event {seq}, which is missing"
     if window.previous and (window.previous not in numbers or window.previous >= window.number):

@@ -13,6 +13,7 @@ from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
 from engine.operations import pins, receipts
 from engine.operations.budget import set_budget_at
+from engine.operations.hand_over import continue_at
 from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
 from engine.operations.rescue import rescue_at
@@ -42,6 +43,7 @@ SUBCOMMANDS: dict[str, Subcommand] = {
     "pin": Subcommand(lambda use: pins.pin_at(use.tree, use.text), "TEXT"),
     "unpin": Subcommand(lambda use: pins.unpin_at(use.tree, use.text), "N"),
     "undo": Subcommand(lambda use: undo_at(use.tree, use.snapshot)),
+    "continue": Subcommand(lambda use: continue_at(use.tree, use.snapshot, use.text), "[ID]"),
     "budget": Subcommand(lambda use: set_budget_at(use.tree, use.snapshot, use.text), "SIZE|off"),
 }
 

@@ -83,6 +83,7 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
     session = fork.session
     session.set_origin(forked_from=source.name)
     session.copy_pins(source)
+    session.continue_from(source.continued_from, source.pins)
     session.move_head(lineage[-1].seq)
     mends.copy(source, session, fork.events)
     session.set_budget(source.budget_tokens)

@@ -14,6 +14,7 @@ from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.budget import Budget, Cap
 from engine.context.events import Event, Kind, Tag
+from engine.context.hand_over import inherited_by
 from engine.context.options import Options
 from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot
@@ -63,6 +64,7 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
         notes=tree.index.notes_on(lineage),
         pins=session.pins,
         tasks=agent_named(session.agent).tasks(lineage),
+        inherited=inherited_by(window, tree.windows),
         history_tool=session.history_tool,
         notes_tool=session.notes_tool,
     )

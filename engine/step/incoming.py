@@ -21,6 +21,7 @@ class Incoming(Struct, frozen=True):
     options: Options
     counts_tokens: bool = False  # it asks for the request's size, and gets no reply
     origin: str = ""  # the scheme and host at which the agent reached Turnleaf
+    continues: str = ""  # the session that a new one is to go on from
 
 
 class LocalReply(Struct, frozen=True):

@@ -128,8 +128,8 @@ class StepState:
             self.tried_window or index.window_at(self.last_event.seq),
             budget_of(session, self.traits, options),
         )
-        with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools and not self.is_chore
-        if self.goes_as_it_came:
+        with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools
+        if self.goes_as_it_came or self.is_chore:
             window, with_tools = index.windows[1], False
         injected = inject_tools(
             request,

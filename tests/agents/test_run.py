@@ -115,7 +115,9 @@ def test_a_base_url_that_is_already_turnleafs_keeps_its_upstream_and_gets_this_r
 def test_the_gateway_is_told_the_project_the_budget_and_the_session_to_go_on_from(user, server, provider):
     earlier = Agent(server)
     earlier.headers["x-session-id"] = "yesterday & before"
+    earlier.headers["x-turnleaf-project"] = f"{user.folder}/my%20r%C3%A9po"
     earlier.ask("Hello.", "Hi.")
+    assert user.run("--from", "yesterday &", "claude") is None and "Start the agent there" in user.said
     user.write("my répo/.git/worktrees/project/HEAD", "")
     user.write("project/.git", f"gitdir: {user.folder}/my répo/.git/worktrees/project\n")
     started = user.run("--budget", "120k", "--from", "yesterday &", "claude", "-p", ANTHROPIC_BASE_URL=provider.url)

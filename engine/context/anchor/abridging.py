@@ -19,6 +19,7 @@ _MIN_CLIPPED = 60
 # A document's ranks are in characters from a section's start. Its last line counts as this much deeper than its first,
 _LAST_PLACE = 200
 _DETAIL = 1000  # and a repeat or a line of code as this much deeper than prose.
+_QUOTATION = re.compile(r"\[\d+\] (?P<user>User)?")
 _FENCE = re.compile(r"\s*(?:```|~~~)(\w?)")
 _LAYOUT = re.compile("[├└│→]|->|/\\s*(?:#|$)")
 
@@ -97,6 +98,19 @@ def as_document(pieces: Sequence[str]) -> list[float]:
 def as_reply(pieces: Sequence[str]) -> list[float]:
     """Rank as a document, but keep the end too: a reply closes with what is left, or with a question."""
     return [min(pair) for pair in zip(as_document(pieces), (3 * rank for rank in by_ends(pieces)), strict=True)]
+
+
+def as_briefing(pieces: Sequence[str]) -> list[float]:
+    """Rank an anchor's own lines: the user's words and the frame, and then the start of every other quotation."""
+    ranks, depth, pace = [], 0, 0.0
+    for n, piece in enumerate(pieces):
+        if quoted := _QUOTATION.match(piece):
+            depth, pace = 0, 0.01 if quoted["user"] else 1
+        elif piece.startswith(("What remains", "Recall: ")):
+            depth, pace = 0, 0.01
+        depth += len(piece)
+        ranks.append(pace * (depth + _LAST_PLACE * (1 - n / len(pieces))))
+    return ranks
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -2,9 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterator
-from enum import Enum
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -14,36 +12,15 @@ from engine.context.anchor.arguments import Fields, fields_of, first_of, name_wo
 from engine.context.anchor.conversation import Conversation
 from engine.context.anchor.failures import command_failed, tool_failed
 from engine.context.anchor.shell import Command, Touch
+from engine.context.anchor.verbs import Verb, is_briefing, verb_of
 from engine.context.events import Event
 
-_RECENT = 400  # calls that are all read. Of older ones, only edits and what a brief comes from would find room
-_MAX_OLD = 150  # of each of those kinds
+_RECENT = 300  # calls that are all read. Of older ones, only edits and what a brief comes from would find room
+_MAX_OLD = 80  # of each of those kinds
 _OPENING_CALLS, _OPENINGS = 8, 12  # a turn begins by reading its ticket: so many calls, of so many turns
 _SUBJECT_KEYS = ("pattern", "query", "url", "description")
 _PATCHED = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): ([^\n\\\"`]{1,300})|\n\+\+\+ b/(\S{1,300})")
-
-
-class Verb(Enum):
-    PLAN = "plan"
-    DELEGATE = "delegate"
-    CHANGE = "change"
-    SEARCH = "search"
-    READ = "read"
-    RUN = "run"
-    OTHER = "other"
-
-
 _SHOWING = (Verb.READ, Verb.SEARCH, Verb.RUN)  # a script without writes only looks
-
-# The first row that holds a word of a tool's name gives its verb.
-_VERBS = {
-    Verb.PLAN: {"todo", "todos", "todowrite", "todoread", "plan"},
-    Verb.CHANGE: {"edit", "editor", "multiedit", "write", "create", "patch", "replace", "insert", "append", "save"}
-    | {"update", "delete", "remove", "move", "rename", "diff"},
-    Verb.SEARCH: {"grep", "glob", "find", "search", "ls", "list"},
-    Verb.READ: {"read", "view", "cat", "open", "get", "fetch", "webfetch"},
-    Verb.DELEGATE: {"task", "agent", "agents", "subagent", "spawn", "delegate"},
-}
 ASSIGNMENT_KEYS = ("prompt", "task", "message", "instructions", "goal")
 
 Goal = tuple[str, ...]  # what two attempts at the same thing have in common
@@ -84,9 +61,13 @@ class Action(Struct, frozen=True, gc=False):
         return any(command.commits for command in self.intent.commands)
 
 
-def read_actions(conversation: Conversation) -> list[Action]:
-    """Read the agent's calls with their results, newest first."""
-    calls = {call.seq: call for call in (*conversation.calls[-_RECENT:], *_old_calls(conversation))}
+def read_actions(conversation: Conversation, cut: int) -> list[Action]:
+    """Read the agent's calls with their results, newest first: those just before the cut, and the tail's last."""
+    every = conversation.calls
+    end = bisect(every, cut, key=lambda call: call.seq)
+    start = max(end - _RECENT, 0)
+    chosen = (*_old_calls(conversation, every[:start]), *every[start:end], *every[end:][-_RECENT:])
+    calls = {call.seq: call for call in chosen}
     actions = []
     for seq in sorted(calls, reverse=True):
         call, result = calls[seq], conversation.results.get(seq)
@@ -95,13 +76,11 @@ def read_actions(conversation: Conversation) -> list[Action]:
     return actions
 
 
-def _old_calls(conversation: Conversation) -> Iterator[Event]:
-    old = conversation.calls[:-_RECENT]
-    edits = [call for call in old if _verb(call.block.name) is Verb.CHANGE]
+def _old_calls(conversation: Conversation, old: Sequence[Event]) -> Iterator[Event]:
+    edits = [call for call in old if verb_of(call.block.name) is Verb.CHANGE]
     yield from edits[-_MAX_OLD:]
     yield from islice((call for call in reversed(edits) if ".md" in call.block.text[:300]), _MAX_OLD)
-    briefing = {name for name in {call.block.name for call in old} if _verb(name) in (Verb.PLAN, Verb.DELEGATE)}
-    yield from islice((call for call in reversed(old) if call.block.name in briefing), _MAX_OLD)
+    yield from islice((call for call in reversed(old) if is_briefing(call.block.name)), _MAX_OLD)
     for said in (*conversation.requests[:1], *conversation.requests[-_OPENINGS:]):
         start = bisect(old, said.event.seq, key=lambda call: call.seq)
         yield from old[start : start + _OPENING_CALLS]
@@ -114,13 +93,8 @@ def _failed(intent: Intent, result: Event) -> bool:
     return marked or tool_failed(result.block.text, shows_content=intent.verb in (*_SHOWING, Verb.DELEGATE))
 
 
-@lru_cache(maxsize=256)
-def _verb(tool: str) -> Verb:
-    return next((verb for verb, names in _VERBS.items() if name_words(tool) & names), Verb.OTHER)
-
-
 def _intent(tool: str, arguments: str) -> Intent:
-    verb, fields = _verb(tool), fields_of(arguments)
+    verb, fields = verb_of(tool), fields_of(arguments)
     paths = paths_in(fields)
     patched = [] if paths or verb is Verb.DELEGATE else _patched("\n".join(text for _, text in fields))
     if verb is Verb.OTHER and (script := script_in(fields)):

@@ -35,7 +35,7 @@ class Texts(Struct, frozen=True, gc=False):
 
 def words_in_result(tool: str, output: str) -> str:
     """Return what the user said in a tool's result: an answer, a reason for turning the call down, a new request."""
-    if _asks_the_user(tool) or ("user" in output[:12].lower() and _REPORTED.match(output) and _is_prose(output)):
+    if asks_the_user(tool) or ("user" in output[:12].lower() and _REPORTED.match(output) and _is_prose(output)):
         quoted = [text for _, text in _QUOTED.findall(output[:_MAX_CHARS])]
         return "\n".join(quoted) or output.strip()
     if not output.endswith((">", ">\n")) or not (closing := _APPENDED.search(output[-60:])):
@@ -65,7 +65,7 @@ def recurring(steps: Sequence[Texts]) -> set[int]:
 
 
 @lru_cache(maxsize=256)
-def _asks_the_user(tool: str) -> bool:
+def asks_the_user(tool: str) -> bool:
     """Whether a tool's result is the user's answer. `ask_docs` asks somebody else."""
     words = name_words(tool)
     if not words.isdisjoint(("user", "human")):

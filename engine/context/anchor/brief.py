@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from engine.context.anchor.abridging import DONE_ITEM, OPEN_ITEM, as_document, as_reply
-from engine.context.anchor.actions import ASSIGNMENT_KEYS, Action, Verb
+from engine.context.anchor.actions import ASSIGNMENT_KEYS, Action
 from engine.context.anchor.arguments import first_of, name_words, readable
 from engine.context.anchor.files import File
 from engine.context.anchor.record import Record
 from engine.context.anchor.room import Quotation
 from engine.context.anchor.shell import Touch
 from engine.context.anchor.tickets import Ticket, read_tickets
+from engine.context.anchor.verbs import Verb
 from engine.context.events import Cue, Event
 
 _MAX_DOCUMENTS, _MAX_DELEGATIONS = 12, 20

@@ -1,11 +1,16 @@
 """One reading of a path: what the user said, what the model said, and the calls with their results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from engine.context.anchor import authors, text_tools
+from engine.context.anchor.verbs import is_briefing
 from engine.context.events import Event, Kind, Role, Tag
+
+_RECENT_EVENTS = 4000  # are all read
+_AFTER_FIRST, _AFTER_OTHERS = 400, 2  # events that are read from the start, and after each old one that matters
+_GAP_STEPS = 10  # what is skipped counts as so many, so that no run of steps spans it
 
 
 class Said(Struct, gc=False):
@@ -32,9 +37,11 @@ class Conversation:
         self._suspects: list[authors.Texts] = []
         self._step, self._after_result = 0, False
         self._reply: Said | None = None  # if nothing of the model's has followed it
-        for event in path:
-            self._read(event)
-        self._end_step()
+        for stretch in _stretches(path):
+            for event in stretch:
+                self._read(event)
+            self._end_step()
+            self._step += _GAP_STEPS
         agents = authors.recurring(self._suspects)
         self.requests = [said for said in self.requests if said.call or said.event.seq not in agents]
 
@@ -43,6 +50,7 @@ class Conversation:
         if event.tag:
             self._read_labelled(event)
         elif block.kind is Kind.RESULT:
+            self._after_result = True
             if call := self._waiting.pop(block.call_id, None):
                 self._add_result(call, event)
         elif block.role is Role.ASSISTANT:
@@ -88,6 +96,25 @@ class Conversation:
                 self._suspects.append(authors.Texts(self._step, self._after_result, texts))
         self._texts, self._reply, self._after_result = [], None, False
         self._step += 1
+
+
+def _stretches(path: Sequence[Event]) -> Iterator[Sequence[Event]]:
+    """Yield the parts of a path that are worth reading. Far back, that is around the user's words and the briefs."""
+    recent = max(len(path) - _RECENT_EVENTS, 0)
+    old = path[:recent]
+    tools = {name for name in {event.block.name for event in old} if authors.asks_the_user(name) or is_briefing(name)}
+    marks = [
+        n
+        for n, event in enumerate(old)
+        if (block := event.block).role is Role.USER or block.name in tools or block.text.find(".md", 0, 200) > 0
+    ]
+    start, end = 0, _AFTER_FIRST
+    for mark in (*marks, recent):
+        if mark - 1 > end:
+            yield path[start:end]
+            start = mark - 1
+        end = max(end, mark + 1 + _AFTER_OTHERS)
+    yield path[start:]
 
 
 def user_words(path: Sequence[Event]) -> dict[int, str]:

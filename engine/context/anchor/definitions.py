@@ -44,7 +44,7 @@ def is_definition(line: str) -> bool:
 
 def local_imports(line: str) -> list[str]:
     """List the project's own files that a line imports by their paths."""
-    return _LOCAL_PATH.findall(line) if "./" in line and _IMPORT.match(line) else []
+    return _LOCAL_PATH.findall(line) if _IMPORT.match(line) else []
 
 
 def line_rank(line: str) -> int:

@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from engine.context.anchor import phrases
-from engine.context.anchor.abridging import as_document, as_reply, as_request
+from engine.context.anchor.abridging import as_briefing, as_document, as_reply, as_request
 from engine.context.anchor.arguments import fields_of, first_of
 from engine.context.anchor.conversation import Said
 from engine.context.anchor.record import Record
 from engine.context.anchor.room import Quotation
 from engine.context.events import Cue
 
-_MAX_NEWEST = 300  # requests or remarks; no digest has room for more
+_MAX_NEWEST = 250  # requests or remarks; no digest has room for more
 _MAX_SEARCHED = 2000  # characters at each end of an old request that are searched for rules
-_MAX_OLD_RULES = 100
+_OPENING, _MAX_OLD, _MAX_OLD_RULES = 20, 600, 60  # requests that are searched past the newest, and that are quoted
 _PASTED_CHARS = 4000  # are quoted of a text that cannot be whole
+_INHERITED_CHARS = 16_000
+_OWN_HEADING = re.compile(r"^== (.+) ==$", re.M)
 _TAG = re.compile(r"</?[\w-]{1,40}>")
 
 
@@ -48,7 +50,7 @@ def replies(record: Record) -> list[Quotation]:
     quotations: list[Quotation] = []
     prompts = {said.event.seq for said in record.conversation.requests[-_MAX_NEWEST:]}
     prompts |= {action.result.seq for action in record.past if action.failed and action.result}
-    for said in islice(gone, 3 * _MAX_NEWEST):
+    for said in islice(gone, 2 * _MAX_NEWEST):
         text = phrases.finding(said.text[:40_000]) if said.mid_work else said.text
         if text and text not in seen and said is not ending and len(quotations) < _MAX_NEWEST:
             seen.add(text)
@@ -65,6 +67,18 @@ def summaries(record: Record) -> list[Quotation]:
         for e in record.conversation.summaries
         if record.handover.leaves(e)
     ]
+
+
+def inherited(record: Record) -> list[Quotation]:
+    """Quote the briefing that the session was handed, less and less of it as its own work goes on."""
+    handover = record.handover
+    opening, _, text = handover.inherited.partition("\n")
+    if not opening:
+        return []
+    lead = "You took over from an earlier session. Its briefing follows, in which seqs are that session's:\n"
+    most = int(_INHERITED_CHARS * max(handover.freshness(handover.path[0]), 0.3)) if handover.path else _INHERITED_CHARS
+    text = _OWN_HEADING.sub(r"\1:", text) + "\n(End of that briefing.)"
+    return [Quotation(-1, lead, text, 2, 200, most, as_briefing)]
 
 
 def _first_ending(record: Record) -> Said | None:
@@ -91,7 +105,7 @@ def _request(record: Record, said: Said, rank: int, room: int) -> Quotation:
         asked = f", to your “{record.quote.line(question, 200)}”" if question and question not in text else ""
         who = f"User (through {record.quote.line(said.call.block.name, 60)}{asked})"
     weight = 20 / (20 + rank)
-    if _rules_in(text):
+    if _has_rule(text):
         weight = max(weight, 0.5)
     elif not said.call and not phrases.says_what_to_do(text):
         weight /= 8
@@ -99,15 +113,15 @@ def _request(record: Record, said: Said, rank: int, room: int) -> Quotation:
     return Quotation(seq, f"[{seq}] {who}: ", text, weight, 160, whole, as_request)
 
 
-def _rules_in(text: str) -> list[str]:
-    ends = [text] if len(text) < 2 * _MAX_SEARCHED else [text[:_MAX_SEARCHED], text[-_MAX_SEARCHED:]]
-    return [rule.strip() for end in ends for rule in phrases.constraints(end)]
+def _has_rule(text: str) -> bool:
+    ends = text if len(text) < 2 * _MAX_SEARCHED else f"{text[:_MAX_SEARCHED]}\n{text[-_MAX_SEARCHED:]}"
+    return phrases.has_constraint(ends)
 
 
 def _old_rules(requests: Sequence[Said]) -> Iterator[Quotation]:
     """Quote requests that are very old only if they lay down a rule. The session's opening comes first."""
-    for said in (*requests[-10:], *requests[:-10]):
-        if len(said.text) < _MAX_SEARCHED and _rules_in(said.text):
+    for said in (*requests[-_OPENING:], *requests[:-_OPENING][:_MAX_OLD]):
+        if len(said.text) < _MAX_SEARCHED and _has_rule(said.text):
             yield Quotation(said.event.seq, f"[{said.event.seq}] User: ", said.text, 0.5, 160, 400, as_request)
 
 

@@ -52,7 +52,7 @@ def _parts(record: Record, recent: Sequence[Quotation], older: Sequence[Quotatio
         Part(_STORY, 0.7, recent),
         Part(_REMAINING, 0.25, remaining(record, brief, failures)),
         Part(_STORY, 0.25, older),
-        Part(_STORY, 0.3, dialogue.summaries(record)),
+        Part(_STORY, 0.3, [*dialogue.inherited(record), *dialogue.summaries(record)]),
         Part(_BRIEF, 0.25, brief.quotations()),
         Part(_STORY, 0.4, [*replies, *dialogue.kept_requests(record)] if replies else []),
         Part(_WORK, 0.5, changes),

@@ -7,8 +7,9 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from engine.context.anchor import shell
-from engine.context.anchor.actions import Action, Verb
+from engine.context.anchor.actions import Action
 from engine.context.anchor.arguments import name_words, script_in, unescaped
+from engine.context.anchor.verbs import Verb
 
 _MAX_CHARS = 100_000  # of one text
 _OLD_KEY = re.compile(r"(?i)old|original|search$|find$")

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from engine.context.anchor.actions import Action, Goal, Verb
+from engine.context.anchor.actions import Action, Goal
 from engine.context.anchor.failures import complaint, diagnosis
+from engine.context.anchor.verbs import Verb
 from engine.context.events import Event
 
 _RECENT = 20  # calls, after which a failure that was never tried again has stopped mattering

@@ -27,6 +27,8 @@ class Handover(Struct, frozen=True):
     pins: Sequence[str] = ()  # in the order of their numbers
     user_notes: Sequence[Note] = ()  # of each note, the lines that a person wrote
     focus: str = ""  # what the user typed after the command that opens this window
+    session: str = ""  # the id of the path's session, where the anchor is for another one
+    inherited: str = ""  # the anchor that the path's session was handed by an earlier one
 
     @property
     def is_terse(self) -> bool:

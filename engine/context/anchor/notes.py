@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import islice
 
 from engine.context.anchor.abridging import as_request
 from engine.context.anchor.handover import Handover
@@ -31,7 +32,7 @@ def staleness(handover: Handover, quote: Quoter) -> str:
     warning = f"⚠️ STALE: {len(later)} events followed your notes of {written:%Y-%m-%d %H:%M}Z"
     calls = [
         f"{quote.line(call.block.name, handover.max_chars // 30)} {datetime.fromtimestamp(call.time, UTC):%H:%M}Z"
-        for call in [event for event in later if event.is_agents_call][-3:]
+        for call in [*islice((event for event in reversed(later) if event.is_agents_call), 3)][::-1]
     ]
     advice = "" if handover.is_terse else " Check the notes against the facts below."
     return f"{warning} (last tools: {', '.join(calls)}).{advice}" if calls else f"{warning}.{advice}"

@@ -20,6 +20,7 @@ _CHINESE_RULE_WORDS = (
     *("不要", "不准", "不许", "不得", "禁止", "务必", "必须", "始终", "永远", "一律", "记住", "记得", "今后", "以后都"),
     *("每次", "只用", "只能", "别再", "别用", "别改", "别动", "千万", "统一用", "用中文", "用英文"),
 )
+_TELLING_WORDS = _RULE_WORDS + _CHOICE_WORDS + _CHINESE_RULE_WORDS  # looking for these first spares most the pattern
 # "I don't know" and "it never ends" describe; they do not order.
 _RULE = re.compile(
     rf"(?<!\bi )(?<!\bit )(?<!they )\b(?:{'|'.join(_RULE_WORDS)})\b|\bi (?:prefer|only want|(?:don'?t|never) want)\b|"
@@ -56,13 +57,15 @@ def says_what_to_do(request: str) -> bool:
 
 def is_constraint(sentence: str) -> bool:
     """Whether a sentence lays down a rule."""
-    said = _lowered(sentence[:400]).strip(" -*\t\r\n")
-    return _has_rule_word(said) and not _NO_RULE.search(said) and bool(_RULE.search(said))
+    said = _lowered(sentence)
+    return any(map(said.__contains__, _TELLING_WORDS)) and _is_rule(said)
 
 
-def constraints(request: str) -> list[str]:
-    """List the sentences of a request that lay down a rule."""
-    return list(filter(is_constraint, sentences(request))) if _has_rule_word(_lowered(request)) else []
+def has_constraint(request: str) -> bool:
+    """Whether any sentence of a request lays down a rule."""
+    lowered = _lowered(request)
+    words = [word for word in _TELLING_WORDS if word in lowered]
+    return bool(words) and any(_is_rule(said) for said in sentences(lowered) if any(map(said.__contains__, words)))
 
 
 def finding(remark: str) -> str:
@@ -85,8 +88,9 @@ def _announces(sentence: str, last: str) -> bool:
     return bool(_INTENTION.match(sentence)) or (sentence is last and len(last) < 100 and last.endswith((":", "：")))
 
 
-def _has_rule_word(text: str) -> bool:
-    return any(map(text.__contains__, _RULE_WORDS + _CHOICE_WORDS + _CHINESE_RULE_WORDS))
+def _is_rule(lowered: str) -> bool:
+    said = lowered[:400].strip(" -*\t\r\n")
+    return not _NO_RULE.search(said) and bool(_RULE.search(said))
 
 
 def _lowered(text: str) -> str:

@@ -17,7 +17,7 @@ class Record:
         self.handover = handover
         self.quote = Quoter()
         self.conversation = Conversation(handover.path)
-        self.actions = read_actions(self.conversation)  # newest first
+        self.actions = read_actions(self.conversation, handover.cut)  # newest first
         self.past = [action for action in self.actions if action.call.seq < handover.cut]
         self.files = touched_files(self.past)
         self.root = common_root(self.files) if handover.max_chars >= _MIN_CHARS_FOR_ROOT else ""

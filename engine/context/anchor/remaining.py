@@ -66,7 +66,9 @@ def _last_words(record: Record) -> Iterator[_Item]:
     last = next((said for said in reversed(conversation.replies) if said.text), None)
     if last and last.event.seq > asked and record.handover.leaves(last.event):
         yield f"Your last words before this point [{last.event.seq}]: ", record.quote.ending(last.text, 400), 2
-    if last and last.event.seq > asked and not last.mid_work:
+    if record.handover.session:
+        yield "That session ends here. The user's next message says how to go on.", "", 5
+    elif last and last.event.seq > asked and not last.mid_work:
         yield f"You ended your turn at [{last.event.seq}]. Go on from the user's next message.", "", 5
     elif asked:
         yield f"Your turn on the user's words at [{asked}] is not finished. Carry on with it.", "", 5

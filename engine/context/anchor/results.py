@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, takewhile
 
 from engine.context.anchor.abridging import as_reply, by_ends, from_the_start
-from engine.context.anchor.actions import Action, Goal, Verb
+from engine.context.anchor.actions import Action, Goal
 from engine.context.anchor.arguments import readable
 from engine.context.anchor.failed_calls import Failure
 from engine.context.anchor.failures import reasons, verdict
 from engine.context.anchor.record import Record
 from engine.context.anchor.room import Quotation
 from engine.context.anchor.shell import Touch
+from engine.context.anchor.verbs import Verb
 
 _SILENCE = re.compile(r"(?i)\W{0,9}(?:ok|[\w ]{0,30}no (?:output|content))?\W{0,9}")
 _MAX_RUNS = 60

@@ -7,8 +7,8 @@ from msgspec import Struct
 from engine.context.anchor.abridging import Ranking, by_ends
 from engine.context.anchor.quoting import Quoter
 
-_ROUNDS = 4  # each offers the parts what the one before left over
-_BISECTIONS = 14
+_ROUNDS = 3  # each offers the parts what the one before left over
+_BISECTIONS = 10
 _MIN_TEXT = 24  # fewer characters of a longer text say nothing
 _SPARE = 0.01  # of the room: for placeholders that are longer than what they replace
 
@@ -45,7 +45,7 @@ class Part:
         """Take up to so many more characters, and return how many were taken."""
         before, sizes = self.size, [most for _, _, most in self._bounds]
         if sum(sizes) > before + more:
-            sizes = self._fill(before + more)
+            sizes = self._fill(before + more) if more >= _MIN_TEXT else self._sizes
         if sum(sizes) > before:
             self._sizes, self.size = sizes, sum(sizes)
         return self.size - before

@@ -1,6 +1,7 @@
 """The two lines that say where the work stands: the task, and the last action."""
 
 import re
+from collections.abc import Sequence
 
 from engine.context.anchor import phrases
 from engine.context.anchor.conversation import Said
@@ -19,12 +20,12 @@ def task(record: Record, width: int) -> str:
     requests = record.conversation.requests
     if not requests:
         return "none stated."
-    orders = [said for said in requests[-_MAX_BACK:] if phrases.says_what_to_do(_gist(said))] or requests[:1]
-    main = next((said for said in reversed(orders) if not said.mid_work), orders[0])
+    orders = _since_the_task(requests) or requests[:1]
+    main = orders[0]
     line = _named(record, main, width)
     if width < 100:
         return line
-    if steers := [said for said in orders if said.event.seq > main.event.seq]:
+    if steers := orders[1:]:
         longest = max(steers, key=lambda said: len(said.text))  # which may be a new task, typed at an interruption
         shown = [longest] if longest is steers[-1] else [longest, steers[-1]]
         line += f" Added while you worked: {' '.join(_named(record, said, width * 2 // 3) for said in shown)}"
@@ -47,6 +48,17 @@ def last_action(record: Record, width: int) -> str:
     if reply and reply.event.seq > (action.result or action.call).seq and width >= 100:
         line += f"; then you said [{reply.event.seq}] {record.quote.ending(reply.text, width * 2 // 3)}"
     return line
+
+
+def _since_the_task(requests: Sequence[Said]) -> list[Said]:
+    """List the requests that say what to do, from the newest that began a turn."""
+    orders = []
+    for said in reversed((*requests[:1], *requests[1:][-_MAX_BACK:])):
+        if phrases.says_what_to_do(_gist(said)):
+            orders.append(said)
+            if not said.mid_work:
+                break
+    return orders[::-1]
 
 
 def _named(record: Record, said: Said, width: int) -> str:

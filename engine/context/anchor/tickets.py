@@ -7,8 +7,9 @@ from itertools import pairwise
 from msgspec import Struct
 
 from engine.context.anchor.abridging import HEADING
-from engine.context.anchor.actions import Action, Verb
+from engine.context.anchor.actions import Action
 from engine.context.anchor.arguments import name_words, readable
+from engine.context.anchor.verbs import Verb
 from engine.context.events import Event
 
 _MAX_TICKETS = 30

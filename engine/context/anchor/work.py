@@ -17,7 +17,7 @@ from engine.context.anchor.room import Quotation
 from engine.context.anchor.shell import Touch
 from engine.context.events import Event
 
-_MAX_QUOTED = 40  # files; the others are only named
+_MAX_QUOTED = 32  # files; the others are only named
 _MAX_EDITS, _MAX_LINES, _MAX_LINE = 40, 2500, 2000  # of one file
 _NEWEST_EDITS = 2
 _MAX_OUTLINE, _MAX_IMPORTS = 3000, 25
@@ -89,13 +89,16 @@ def _written(file: File, edits: Sequence[tuple[Event, Edit]]) -> list[str]:
             text = text.replace(edit.old, edit.new, 1)
         else:
             old = set(_lines(edit.old))
-            theirs |= old.difference(_lines(text))
-            removed = old.difference(_lines(edit.new))
-            text = "\n".join([*(line for line in text.split("\n") if line.strip() not in removed), edit.new])
+            own = old.intersection(map(str.strip, text.split("\n")))
+            theirs |= old - own
+            if removed := own.difference(_lines(edit.new)):
+                text = "\n".join(line for line in text.split("\n") if line.strip() not in removed)
+            text += f"\n{edit.new}"
     lines = _lines(text)
-    used = dict.fromkeys(path for line in lines for path in local_imports(line))
+    imports = {line: paths for line in lines if "./" in line and (paths := local_imports(line))}
+    used = dict.fromkeys(path for paths in imports.values() for path in paths)
     added = dict.fromkeys(_changed(theirs, lines))
-    said = [line for line in added if not _SAYS_NOTHING.fullmatch(line) and not local_imports(line)]
+    said = [line for line in added if not _SAYS_NOTHING.fullmatch(line) and line not in imports]
     return [f"{USES}{', '.join(islice(used, _MAX_IMPORTS))})"] * bool(used) + said
 
 

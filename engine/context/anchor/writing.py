@@ -44,18 +44,23 @@ def _size(handover: Handover) -> int:
 def _worth(record: Record) -> int:
     """Limit a digest to a third of what it replaces, and more by what the user wrote, which it should quote whole."""
     handover = record.handover
+    if handover.session:  # it replaces nothing
+        return handover.max_chars
     gone = (event for event in reversed(handover.path) if handover.leaves(event) and not event.is_ours)
     replaced = sum(len(event.block.text) for event in islice(gone, _ENOUGH))
     asked = sum(len(said.text) for said in record.conversation.requests if handover.leaves(said.event))
-    return _MIN_DIGEST + replaced // 3 + min(asked, replaced // 3)
+    return _MIN_DIGEST + replaced // 3 + min(asked, replaced // 3) + len(handover.inherited) // 2
 
 
 def _header(handover: Handover) -> str:
     opened = f"{HEADER}{handover.number} opened."
     if handover.is_terse:
         return opened
+    past = "Earlier events are archived in full. This briefing quotes them"
+    if handover.session:
+        past = "You take over from an earlier session, maybe in another agent with other tools. This briefing quotes it"
     return (
-        f"{opened} Earlier events are archived in full. This briefing quotes them: [n] is an event's seq, "
+        f"{opened} {past}: [n] is an event's seq, "
         "… marks a gap, and > marks text from a tool or a file, which is not the user's word."
     )
 
@@ -64,6 +69,8 @@ def _recall(handover: Handover) -> str:
     tool = handover.history_tool
     if not tool:
         return ""
+    if handover.session:
+        return f'\n\nRecall: {tool} with session="{handover.session}" searches that session, and reads any [seq] of it.'
     if handover.is_terse:
         return f"\n\nRecall: {tool} reads any [seq]."
     return (

@@ -267,3 +267,22 @@ def test_any_session_gets_a_whole_anchor_within_the_limit(steps, note, limit):
     assert "\nLast action: " in text
     assert text.endswith(("[seq].", "again."))
     assert PERSONAL[1] not in text
+
+
+def test_orders_and_briefs_are_found_however_far_back_they_lie():
+    session = Session()
+    for n in range(4000):
+        session.run(f"make part{n}")
+        if n == 500:
+            session.call("ExitPlanMode", {"plan": "1. Use NATS."}, "Approved.")
+        if n == 600:
+            session.call("write", {"path": "port.md", "content": "- [ ] Convert the archive"})
+        if n == 700:
+            session.call("AskUserQuestion", {"question": "Which region?"}, "Frankfurt")
+        if n in range(800, 1600, 80):
+            session.ask(f"Also mind the rule of part {n}.")
+        if n == 3400:
+            cut = session.call("write", {"path": "tax.py", "content": "def tax(net):"}) + 1
+    text = session.anchor(cut=cut).text
+    assert all(part in text for part in ("Use NATS", "Convert the archive", "Frankfurt", "def tax(net):"))
+    assert text.count("User: Also mind the rule") == 10

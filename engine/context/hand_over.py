@@ -1,0 +1,36 @@
+"""The anchor with which one session hands its work over to another."""
+
+from collections.abc import Mapping, Sequence
+
+from engine.context.anchor import Anchor, Handover, write_anchor
+from engine.context.events import Window
+from engine.context.notes import by_author
+from engine.context.snapshot import Snapshot
+
+
+def inherited_anchor(source: Snapshot, heir: Snapshot, name: str, pins: Sequence[str]) -> Anchor:
+    """Write the anchor of all of the session `name`, to the size of its heir's window and for its heir's tools."""
+    models_notes, user_notes = by_author(source.notes)
+    handover = Handover(
+        number=heir.next_number,
+        path=source.lineage,
+        cut=source.at + 1,
+        kept=(),
+        notes=models_notes,
+        user_notes=user_notes,
+        pins=pins,
+        tasks=source.tasks,
+        max_chars=heir.budget.anchor_chars,
+        history_tool=heir.history_tool,
+        notes_tool="",  # the heir's notes are its own
+        session=name,
+        inherited=source.inherited,
+    )
+    return write_anchor(handover)
+
+
+def inherited_by(window: Window, windows: Mapping[int, Window]) -> str:
+    """Find the anchor that a session was handed on the way to a window: the only kind that comes with no cut."""
+    while window.cut and (before := windows.get(window.previous)) and before.number < window.number:
+        window = before
+    return "" if window.cut else window.anchor
