@@ -9,7 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from django.db import DatabaseError, OperationalError, connections, transaction
-from django.db.models import Field, Model
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Field, JSONField, Model
 
 WAIT_SECONDS = 3
 BRIEF_MILLISECONDS = 20
@@ -97,7 +98,7 @@ def insert(rows: Sequence[Model]) -> None:
     fields = _fields(type(rows[0]))
     columns, marks = ", ".join(f'"{name}"' for name in fields), ", ".join(["%s"] * len(fields))
     # Lazily, since a list for a long history would set off a garbage collection that every stream waits for.
-    values = ([field.get_db_prep_save(getattr(row, name), database) for name, field in fields.items()] for row in rows)
+    values = ([_prepared(field, getattr(row, name), database) for name, field in fields.items()] for row in rows)
     with database.cursor() as cursor:
         cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", values)  # type: ignore[arg-type]
 
@@ -111,11 +112,17 @@ def update(row: Model, stored: Mapping[str, object], version: int) -> bool:
     database, fields = connections["default"], _fields(type(row))
     changed = {name: value for name, value in values_of(row).items() if value != stored[name]}
     settings = ", ".join(f'"{name}" = %s' for name in changed)
-    values = [fields[name].get_db_prep_save(value, database) for name, value in changed.items()]
+    values = [_prepared(fields[name], value, database) for name, value in changed.items()]
     with database.cursor() as cursor:
         sql = f"UPDATE {row._meta.db_table} SET {settings} WHERE id = %s AND version = %s"
         cursor.execute(sql, [*values, row.pk, version])
         return bool(cursor.rowcount)
+
+
+def _prepared(field: "Field[object, object]", value: object, database: BaseDatabaseWrapper) -> object:
+    """Turn a field's value into what the driver takes. Most are that already."""
+    is_plain = type(value) in (int, str, bytes) and not isinstance(field, JSONField)
+    return value if is_plain else field.get_db_prep_save(value, database)
 
 
 @cache
