@@ -13,13 +13,14 @@ from engine.archive.projects import project_name, project_of
 from engine.context.anchor import work_since_notes
 from engine.operations.notes import write_note
 from engine.operations.snapshots import head_snapshot
-from engine.search import search
+from engine.search import find
 
 router = Router(tags=["archive"], by_alias=True)
 
 Position = Annotated[int, Query(ge=0, le=MAX_SEQ)]
 PageSize = Annotated[int, Query(ge=1, description="More than 500 counts as 500.")]
 MAX_PAGE = 500
+NOT_INDEXED = "A part of the session is not yet indexed, so hits may be missing."
 
 
 @router.get("/sessions", response=schemas.Sessions)
@@ -38,10 +39,11 @@ def events(request: Asked, id: str, after: Position = 0, limit: PageSize = 100) 
     return {"items": rows[: min(limit, MAX_PAGE)]}
 
 
-@router.get("/sessions/{anything:id}/search", response=Items[schemas.Hit], summary="Search")
+@router.get("/sessions/{anything:id}/search", response=schemas.Hits, summary="Search", exclude_none=True)
 def hits(request: Asked, id: str, q: str, limit: PageSize = 10) -> object:
     """The search that the model's `ctx_history` uses, best first."""
-    return {"items": search([session_of(request.auth, id).pk], q, limit=min(limit, MAX_PAGE))}
+    found = find([session_of(request.auth, id).pk], q, limit=min(limit, MAX_PAGE))
+    return {"items": found.hits, "notice": NOT_INDEXED if found.unindexed else None}
 
 
 @router.get("/sessions/{anything:id}/windows", response=Items[schemas.Window])

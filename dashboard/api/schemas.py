@@ -73,6 +73,10 @@ class Hit(Body):
     offset: int = Field(description="Where the snippet starts in the event's text, in characters.")
 
 
+class Hits(Items[Hit]):
+    notice: str | None = Field(None, description="Present while a part of the session is not yet indexed.")
+
+
 class Window(Body):
     number: int
     at: int = Field(description="The event after which it opened.")

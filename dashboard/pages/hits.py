@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dashboard.pages.words import speaker
 from engine.archive.models import Event, Session
-from engine.search import Hit, search
+from engine.search import Hit, find
 
 PAGE_HITS = 20
 COUNTED_HITS = 200  # beyond the page that is shown; each costs reading its event
@@ -24,13 +24,15 @@ class Results(Struct, frozen=True):
     found: list[Found]
     page: Page[Hit]
     more: bool  # than were counted
+    is_partial: bool  # a part of the archive is not yet indexed
 
 
 def results(request: HttpRequest, session_ids: Sequence[int]) -> Results:
     """Search these sessions for `?q=`, and take the `?page=` of what is found."""
     number = Paginator(range(50 * PAGE_HITS), PAGE_HITS).get_page(request.GET.get("page")).number
     most = COUNTED_HITS * (1 + number * PAGE_HITS // COUNTED_HITS)
-    hits = search(session_ids, request.GET.get("q", ""), limit=most + 1)
+    searched = find(session_ids, request.GET.get("q", ""), limit=most + 1)
+    hits = searched.hits
     page = Paginator(hits[:most], PAGE_HITS).get_page(number)
     sessions = Session.objects.in_bulk({hit.session_id for hit in page})
     events = Event.objects.filter(session__in=sessions, seq__in={hit.seq for hit in page})
@@ -40,4 +42,4 @@ def results(request: HttpRequest, session_ids: Sequence[int]) -> Results:
         for hit in page
         if (hit.session_id, hit.seq) in tags
     ]
-    return Results(found, page, len(hits) > most)
+    return Results(found, page, len(hits) > most, bool(searched.unindexed))

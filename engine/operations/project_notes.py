@@ -64,7 +64,7 @@ def pin(project: Project, text: str, replacing: int | None = None) -> ProjectPin
         _lock(project)
         text = typed_text(text).strip()
         check_room_for_pin(project, text, replacing)
-        row = project.pins.filter(pk=replacing).first() or project.pins.filter(text=text).first()
+        row = project.pins.filter(pk=replacing or 0).first() or project.pins.filter(text=text).first()
         row = row or ProjectPin(user_id=project.user_id, project=project.path)
         row.text = text
         row.save()

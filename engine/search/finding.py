@@ -50,7 +50,7 @@ class Hit(Struct, frozen=True):
     chars: int
     tag: str
     parent: int
-    partner: int  # the seq of a result's call or a call's result, or 0
+    partner: int  # the seq of a result's call, a call's result or a request's answer, or 0
     is_exact: bool  # it holds the query as that was typed
 
 

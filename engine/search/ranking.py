@@ -44,7 +44,7 @@ class Place(NamedTuple):
     seq: int
     chunks: list[tuple[int, float]]  # the start and the score of its best ones, best first
     is_echo: bool
-    partner: int  # the seq of a result's call or a call's result, or 0
+    partner: int  # the seq of a result's call, a call's result or a request's answer, or 0
 
 
 class Ranking:
@@ -72,13 +72,25 @@ class Ranking:
         return column
 
     def _partner(self, event: int) -> int:
-        """Return the seq of a result's call, or of a call's result. Any other event has 0."""
+        """Return the seq of a result's call, a call's result or a request's answer. Any other event has 0."""
         seq = int(self._seqs[event])
+        if self._worth[event] == EventClass.TALK:
+            return self._answer(event)
         if self._worth[event] != EventClass.WRITTEN:
             return seq - back if (back := int(self._calls[event])) else 0
         later = slice(event + 1, event + CALL_REACH)
         answers = (self._seqs[later] - self._calls[later] == seq) & (self._sessions[later] == self._sessions[event])
         return int(self._seqs[later][answers.argmax()]) if answers.any() else 0
+
+    def _answer(self, event: int) -> int:
+        """Return the seq of the last thing that the model said before the user spoke again."""
+        roles, user, answer = self._chunks["role"], terms.hashed(Role.USER), 0
+        if roles[self._bounds[event]] == user:
+            for later in event + 1 + np.flatnonzero(self._worth[event + 1 : event + CALL_REACH] == EventClass.TALK):
+                if roles[self._bounds[later]] == user or self._sessions[later] != self._sessions[event]:
+                    break
+                answer = int(self._seqs[later])
+        return answer
 
     def _idf(self, term: int) -> float:
         holders = len(self._found[term][0])
@@ -129,7 +141,7 @@ class Ranking:
 
     def _prior(self, session_ids: Sequence[int]) -> Scores:
         """Weigh each event by what it is and how new it is, whatever the query."""
-        weights = np.array([WORTH.get(worth, 1.0) for worth in EventClass], np.float32)[self._worth]
+        weights: Scores = np.array([WORTH.get(worth, 1.0) for worth in EventClass], np.float32)[self._worth]
         read = self._worth == EventClass.READ
         weights[read] /= 1 + BULK * np.log2(np.diff(self._bounds)[read])
         firsts = np.flatnonzero(np.diff(self._sessions, prepend=-1))

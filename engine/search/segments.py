@@ -131,8 +131,7 @@ def _decode_shard(body: bytes) -> Postings:
     terms, sizes = np.frombuffer(shard, "<u4", count, 8), np.frombuffer(shard, "<u2", count, 8 + 4 * count)
     low, high, times = np.frombuffer(shard, np.uint8, offset=8 + 6 * count).reshape(3, total)
     numbers = _numbers(low, high, sizes.astype(np.intp)).astype(np.uint64)
-    postings: Postings = terms.astype(np.uint64).repeat(sizes) << 24 | numbers << 8 | times
-    return postings
+    return (terms.astype(np.uint64).repeat(sizes) << 24 | numbers << 8 | times).astype(np.uint64, copy=False)
 
 
 def decode_tables(unpacked: Sequence[Table]) -> Table:

@@ -15,7 +15,7 @@ from engine.tools.reach import Member, Reach
 
 MAX_CHARS = 7750  # about 2,000 tokens, so that searching often is cheap
 CANDIDATES = 30
-CALL_CHARS, RESULT_CHARS = 100, 120  # of the other half of a hit
+CALL_CHARS, RESULT_CHARS, ANSWER_CHARS = 100, 120, 160  # of the other half of a hit
 FURTHER = 0.85  # what an event's second and third passages count for
 THRIFT = 0.3  # a passage's score is divided by its length to this power, so that two short ones can beat a long one
 REPEAT = 0.75  # the share of its words that a passage has in common with one that it repeats
@@ -28,7 +28,7 @@ class _Entry:
     hit: Hit
     session: str  # as `origin` gives it
     branches: Branches
-    partner: str  # a line for its call or its result
+    partner: str  # a line for its call, its result or its answer
     passages: list[Passage] = field(default_factory=list)
 
     @property
@@ -100,15 +100,17 @@ def when(time: float) -> str:
 
 
 def _partner_line(event: EventRow | None) -> str:
-    """Write a line for the call that a hit answers, or for the result of one that is a call."""
+    """Write a line for the other half of a hit: a result's call, a call's result or a request's answer."""
     if event is None:
         return ""
-    text, is_call = event.text(), event.kind == Kind.CALL
-    if is_call and len(text) > CALL_CHARS:
-        text = f"{text[:CALL_CHARS]}…"
-    elif len(text) > RESULT_CHARS:  # a command's output tends to end with how it went
-        text = f"{text[: RESULT_CHARS // 2]} … {text[-RESULT_CHARS // 2 :]}"
-    return f"({'call' if is_call else 'result'}: {' '.join(text.split())})"
+    text = event.text()
+    if event.kind == Kind.RESULT:  # a command's output tends to end with how it went
+        label, half = "result", RESULT_CHARS // 2
+        text = f"{text[:half]} … {text[-half:]}" if len(text) > RESULT_CHARS else text
+    else:
+        label, chars = ("call", CALL_CHARS) if event.kind == Kind.CALL else (f"answer, seq {event.seq}", ANSWER_CHARS)
+        text = text[:chars] + "…" * (len(text) > chars)
+    return f"({label}: {' '.join(text.split())})"
 
 
 def _fill(entries: Sequence[_Entry], tokens: int) -> list[_Entry]:
@@ -134,6 +136,10 @@ def _fill(entries: Sequence[_Entry], tokens: int) -> list[_Entry]:
             entry.passages.append(passage)
             shown.append((words, entry.hit))
             chars, tokens = chars - length, tokens - cost
+    places = {(hit.session_id, hit.seq) for _, hit in shown}
+    for entry in entries:
+        if (entry.hit.session_id, entry.hit.partner) in places:
+            entry.partner = ""
     return [entry for entry in entries if entry.passages]
 
 

@@ -1,12 +1,16 @@
 """Which project a session belongs to."""
 
 import subprocess
+from importlib import import_module
 from urllib.parse import quote
 
 import pytest
+from django.apps import apps
 
 from engine.agents.folders import stated_folder
+from engine.archive.models import Session
 from engine.archive.projects import MAX_CHARS, project_name
+from tests.archive.searched import Searched
 from tests.rig import Agent
 
 
@@ -101,3 +105,12 @@ def test_overlong_paths_stay_distinct():
 )
 def test_each_agents_wording(agent, text):
     assert stated_folder(agent, ["Hello.", text]) == stated_folder("", [text]) == "/a b&c"
+
+
+def test_the_migration_gives_stored_sessions_their_project(db):
+    told, helper, pasted = Searched("told"), Searched("helper"), Searched("pasted")
+    told.ask(environment := "<environment_context>\n<cwd>/srv/old</cwd></environment_context>", tag="standing")
+    pasted.ask(environment)
+    Session.objects.filter(name="helper").update(parent_name="told")
+    import_module("engine.migrations.0005_fill_projects").fill(apps, None)
+    assert [Session.objects.get(pk=each.id).project for each in (told, helper, pasted)] == ["/srv/old", "/srv/old", ""]

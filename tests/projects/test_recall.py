@@ -28,6 +28,13 @@ def test_a_result_comes_with_its_call_and_a_call_with_its_result(server):
     assert "make heron" in read and "3 passed" in read and "quokka" not in read
 
 
+def test_a_question_comes_with_its_answer(server):
+    agent = Agent(server)
+    agent.ask("Which queue?", ["Let me look.", call("bash", command="ls")], "It is NATS.")
+    agent.ask("Thanks.", "Welcome.")
+    assert search(agent, "queue").endswith("Which queue?\n(answer, seq 5: It is NATS.)")
+
+
 def test_a_long_result_of_a_call_that_is_read_comes_in_part(server):
     agent = Agent(server)
     agent.work("Build.", filler("log", 12_000))
