@@ -28,4 +28,5 @@ export function showTimes(root) {
 // The server groups sessions by day.
 document.cookie = `turnleaf_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
 showTimes(document);
+document.addEventListener("htmx:afterSwap", ({ target }) => showTimes(target));
 setInterval(showTimes, 20_000, document);

@@ -117,7 +117,7 @@ class Presenter(Struct, frozen=True):
             event=event,
             text=markdown(text) if rendered else plain(text),
             rendered=rendered,
-            arguments=arguments_of(text) if block.kind is Kind.CALL else [],
+            arguments=arguments_of(text, whole=bool(query)) if block.kind is Kind.CALL else [],
             images=range(len(images_in(block))),
             partial=partial,
             states=" ".join(name for name, holds in states.items() if holds),

@@ -106,7 +106,7 @@ def test_every_page_fits_a_phone_in_chinese_under_the_policy(server, signed_in):
     agent = Agent(server, window=16_000, told=False)
     agent.preload("x" * 300, 9000, 9000, 9000).ask("Go on.", "Yes.")
     page = signed_in(server, locale="zh-CN", viewport={"width": 360, "height": 740})
-    for path in ("/", f"/sessions/{agent.session}/", "/search/?q=step", "/engine/", "/embed/", "/missing"):
+    for path in ("/", f"/sessions/{agent.session}/", "/search/?q=step", "/connect/", "/engine/", "/embed/", "/missing"):
         assert "default-src 'self'" in page.goto(path).headers["content-security-policy"]
         expect(page.locator(".top nav")).to_contain_text(re.compile("会话"))
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 360, path

@@ -49,3 +49,9 @@ def test_parent_links_to_its_sub_agents(client, archive):
     archive("Begin.", "Delegating.", name="parent")
     archive("Look it up.", name="child", parent_name="parent")
     assert client.get("/sessions/parent/").text.count('href="/sessions/child/"') == 2  # in place, and in the list
+
+
+def test_unchanged_lines_far_from_an_edit_show_only_for_a_search():
+    call = json.dumps({"old_string": "far\n" + "near\n" * 3 + "x", "new_string": "far\n" + "near\n" * 3 + "y"})
+    assert "far" not in arguments_of(call)[0].diff[0][1]
+    assert "far" in arguments_of(call, whole=True)[0].diff[0][1]
