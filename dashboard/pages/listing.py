@@ -57,7 +57,7 @@ def session_list(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def search_all(request: HttpRequest) -> HttpResponse:
-    results = hits.results(request, list(sessions_of(request.user).values_list("pk", flat=True)))
+    results = hits.results(request, list(sessions_of(request.user).order_by("-updated").values_list("pk", flat=True)))
     return render(request, "pages/search.html", {"query": request.GET.get("q", ""), "results": results})
 
 

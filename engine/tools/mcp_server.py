@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 
 from django.conf import settings
@@ -12,6 +14,8 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from engine import search
+from engine.archive.projects import sessions_in
 from engine.tools import history, notes, specs
 from engine.tools.arguments import BadCallError, parsed
 from engine.tools.reach import Reach
@@ -55,8 +59,15 @@ async def serve(user_id: int, project: str) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    threading.Thread(target=_index, args=[user_id, project], daemon=True).start()
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
+
+
+def _index(user_id: int, project: str) -> None:
+    """Index what the project lacks, since no server may be running to do it."""
+    with suppress(DatabaseError):  # each search tries again
+        search.sweep(set(sessions_in(user_id, project).values_list("pk", flat=True)))
 
 
 def _described(spec: ToolSpec) -> types.Tool:
