@@ -5,7 +5,7 @@ from django.db.models import BinaryField
 
 from engine.agents.logs import LogError
 from engine.archive import trees
-from engine.archive.models import Prompt, Session
+from engine.archive.models import Prompt, Reading, Session
 from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
@@ -150,3 +150,13 @@ def test_a_session_that_another_process_forgot_leaves_this_ones_memory(bring, se
     Session.objects.filter(pk=session.pk).delete()
     assert session in trees.drop_forgotten()
     assert [bool(trees.cached(each.user_id, each.name)) for each in (session, other)] == [False, True]
+
+
+def test_the_bill_comes_back_with_its_side_calls(session, bring):
+    Reading.calls.create(session=session, seq=1, window=1, estimated=0, time=1, aside=True, model="m", cost_usd=0.25)
+    Session.objects.filter(pk=session.pk).update(cost_usd=0.25, budget_tokens=20_000)
+    data = b"".join(as_json_lines(session))
+    forget(session)
+    back = bring(data).session
+    assert (back.cost_usd, back.budget_tokens) == (0.25, 20_000)
+    assert [call.cost_usd for call in Reading.calls.filter(session=back, aside=True)] == [0.25]
