@@ -148,6 +148,7 @@ class RealAgent:
             self.write(self.home / name, text)
         for name in ("AGENTS.md", "CLAUDE.md"):
             self.write(self.folder / name, RULE)
+        subprocess.run(["git", "init", "--quiet", self.folder], env=self.env, check=True)
 
     def write(self, path, text):
         path.parent.mkdir(parents=True, exist_ok=True)

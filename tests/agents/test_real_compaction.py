@@ -63,6 +63,7 @@ def test_claudes_compact_command(real):
     agent.ask("Carry on.", "Done.")
     assert len(agent.steps) == 5 and not agent.others
     assert agent.steps[-1].text.count(f"{ANCHOR}2") == 1 and "HERON-0." not in agent.steps[-1].text
+    assert "mind the exit codes" in agent.steps[-1].text and "REMINDER: Do NOT" not in agent.steps[-1].text
     assert agent.server.state(agent.session)["windowNo"] == 2
 
 
