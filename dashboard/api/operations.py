@@ -10,6 +10,8 @@ from dashboard.access import find_session, session_of
 from dashboard.api import schemas
 from dashboard.api.auth import BUTTON, Asked, loopback
 from engine.archive.models import Session
+from engine.context.commands import parse_command
+from engine.operations import commands
 from engine.operations.budget import set_budget
 from engine.operations.diagnosis import diagnose
 from engine.operations.report import report
@@ -57,6 +59,15 @@ def rescue_session(request: Asked, id: str, preview: Preview = False) -> object:
 def budget(request: Asked, id: str, wanted: schemas.Budget) -> object:
     """Set the size that a session's windows stay under, as `/turnleaf budget` does."""
     return set_budget(session_of(request.auth, id), str(wanted.size))
+
+
+@router.post("/sessions/{anything:id}/command", response=schemas.Outcome, summary="Typed command")
+def typed_command(request: Asked, id: str, typed: schemas.Typed) -> object:
+    """Run a command as if it were typed in the agent's input box, such as `/turnleaf pin TEXT`."""
+    session = session_of(request.auth, id)
+    if not (command := parse_command(typed.text, settings.OPTIONS)):
+        raise HttpError(400, "That is no command of Turnleaf's. `/turnleaf` lists them.")
+    return commands.run(session, command, request.build_absolute_uri("/").removesuffix("/"))
 
 
 @router.get("/sessions/{anything:id}/rescue", response=schemas.Outcome)

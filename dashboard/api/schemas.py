@@ -125,6 +125,10 @@ class State(Body):
     full_tokens: int = Field(description=FULL_TOKENS)
 
 
+class Typed(Body):
+    text: str
+
+
 class Budget(Body):
     size: int | str = Field(description="Tokens, as 120000 or `120k`. Or `off`, or `default` for that of config.toml.")
 

@@ -7,6 +7,8 @@ from django.utils.translation import gettext as _
 from msgspec import Struct
 from msgspec.structs import replace
 
+from engine.archive import trees
+from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context.commands import Command
 from engine.context.events import Trigger
@@ -18,6 +20,7 @@ from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
 from engine.operations.rescue import rescue_at
 from engine.operations.rollover import roll_over_at
+from engine.operations.snapshots import snapshot_at_head
 from engine.operations.status import status_at
 from engine.operations.undo import undo_at
 
@@ -72,6 +75,11 @@ COMMANDS: dict[str, Operation] = {
     "rescue-status": lambda use: report_at(use.tree, use.snapshot),
     "turnleaf": _turnleaf,
 }
+
+
+def run(session: Session, command: Command, origin: str) -> Outcome:
+    """Run a command where a session stands."""
+    return trees.transact(session, lambda tree: run_at(tree, snapshot_at_head(tree), command, origin))
 
 
 def run_at(tree: Tree, snapshot: Snapshot, command: Command, origin: str) -> Outcome:

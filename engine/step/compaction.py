@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from engine.context.budget import Usage
 from engine.context.cut import plan_rollover
 from engine.context.events import Event, Role, Tag, Trigger
 from engine.context.message import Message
+from engine.context.requests import turns_of
 from engine.context.tokens import count
 from engine.operations import receipts, rescue
 from engine.operations.snapshots import snapshot_at_head
@@ -54,11 +56,18 @@ def _archive(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Non
         state.update_meter(state.render())
         path = state.path
     end = _last_said(path)
-    # A rewind goes back to the end of a turn. An agent that keeps its newest steps out of a summary may stop anywhere.
-    rewound = agent.summarises_all and tree.events[end].block.role is Role.ASSISTANT
-    if rewound or all(event.seq != end for event in tree.index.ancestry(head)):
+    later = list(takewhile(lambda event: event.seq != end, tree.index.ancestry(head)))[::-1]
+    if not head or (later and later[0].parent != end):
         session.move_head(end, call=newest_call(messages))
+    elif agent.summarises_all and (place_of_rewind := _rewound_to(tree.events[end], later)):
+        session.move_head(place_of_rewind, call=newest_call(messages))
     tree.save()
+
+
+def _rewound_to(end: Event, later: Sequence[Event]) -> int:
+    """Find where the user went back to, if a history lacks a request that was answered. It may lack one more reply."""
+    abandoned = next((turn for turn in turns_of(later) if turn.answer), None)
+    return _last_said([end, *(e for e in later if e.seq < abandoned.events[0].seq)]) if abandoned else 0
 
 
 def _last_said(path: Sequence[Event]) -> int:

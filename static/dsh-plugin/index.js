@@ -6,7 +6,7 @@ import { join } from "node:path";
 export const name = "turnleaf";
 
 const COMMANDS = {
-  "smart-compact": { route: ["POST", "rollover"], description: "Archive this context window and open a fresh one" },
+  "smart-compact": { route: ["POST", "rollover"], description: "Archive this context window and open a fresh one", input: { hint: "what to keep in mind" } },
   rescue: { route: ["POST", "rescue"], description: "Make a stuck session fit its window", input: { hint: "status" } },
   "rescue-status": { route: ["GET", "rescue"], description: "Show whether this session fits its window" },
 };
@@ -23,9 +23,9 @@ export function apply(ctx, { home, url }) {
   const server = () => url || JSON.parse(read("server.json") || "{}").url || "http://127.0.0.1:8642";
   const token = () => process.env.TURNLEAF_KEY || process.env.TURNLEAF_TOKEN || (url ? "" : read("token"));
 
-  async function ask(method, path, signal) {
-    const headers = { authorization: `Bearer ${token()}` };
-    const response = await fetch(`${server()}/api/${path}`, { method, headers, signal }).catch(() => {
+  async function ask(method, path, signal, sent) {
+    const headers = { authorization: `Bearer ${token()}`, "content-type": "application/json" };
+    const response = await fetch(`${server()}/api/${path}`, { method, headers, signal, body: JSON.stringify(sent) }).catch(() => {
       throw new Error(`Turnleaf did not answer at ${server()}. Check that \`turnleaf serve\` is running.`);
     });
     if (response.status === 401) throw new Error("Turnleaf refused the token. Start dsh with TURNLEAF_TOKEN set to yours.");
@@ -36,10 +36,10 @@ export function apply(ctx, { home, url }) {
 
   async function run(command, { agent, rawInput = "", signal }) {
     const spelled = [command, rawInput.trim()].filter(Boolean).join("-"); // `/rescue status` is `/rescue-status`
-    if (!COMMANDS[spelled]) return { kind: "error", text: "❌ Type /smart-compact, /rescue or /rescue status alone." };
-    const [method, route] = COMMANDS[spelled].route;
+    const [method, route] = COMMANDS[spelled]?.route ?? ["POST", "command"];
+    const typed = COMMANDS[spelled] ? undefined : { text: `/${command} ${rawInput}` };
     try {
-      const { ok, receipt } = await ask(method, `sessions/${encodeURIComponent(agent.session.id)}/${route}`, signal);
+      const { ok, receipt } = await ask(method, `sessions/${encodeURIComponent(agent.session.id)}/${route}`, signal, typed);
       return { kind: ok ? "success" : "error", text: receipt };
     } catch (error) {
       return { kind: "error", text: `❌ ${error.message}` };

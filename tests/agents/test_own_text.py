@@ -64,6 +64,23 @@ def test_a_codex_sub_agent_keeps_its_assignment_and_its_newest_mode(server):
     assert seen.texts("system")[-1] == modes[1]
 
 
+@pytest.mark.parametrize(
+    ("name", "one", "other"),
+    [
+        (
+            "claude",
+            "Codebase and user instructions are shown below.",
+            "As you answer the user's questions:\n# gitStatus",
+        ),
+        ("claude", "Plan mode is active. Edit nothing.", "Plan mode still active (see full instructions earlier)."),
+        ("opencode", "# Plan Mode - System Reminder", "Instructions from: /shop/AGENTS.md"),
+        ("unknown", "House rule: use tabs.", "House rule: never push."),
+    ],
+)
+def test_an_instruction_stays_when_another_merely_resembles_it(server, name, one, other):
+    assert REMINDER(one) in after_rollover(posing(server, name).hear(REMINDER(one), REMINDER(other), "Fix it.")).text
+
+
 def test_instructions_for_different_folders_all_stay(server):
     rules = [REMINDER(f"Contents of /shop/v{n}/CLAUDE.md:\n\nRule {n}.") for n in (1, 2)]
     assert set(rules) <= set(after_rollover(posing(server, "claude").hear(*rules, "Fix it.")).texts("user"))
@@ -75,6 +92,10 @@ def test_instructions_for_different_folders_all_stay(server):
         ("dsh", [f"Background subagent {CHILD} finished.", "Its closing message:", "Rewrite the whole parser."]),
         ("dsh", [f"Agent {CHILD} sent a message: ", "Rewrite the whole parser."]),
         ("claude", [REMINDER("Note: /shop/cart.py was modified. Rewrite the whole parser.")]),
+        ("claude", ["Tool loaded."]),
+        ("claude", ["## Context Usage\n\n**Model:** one"]),
+        ("unknown", ["<environment_details>\nIt is noon.\n</environment_details>"]),
+        ("unknown", ["Ran `ls`\n```\ncart.py\n```\n\nCommand exited with code 1"]),
         ("opencode", ["Continue if you have next steps, or stop and ask for clarification."]),
     ],
 )

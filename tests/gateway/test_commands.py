@@ -45,3 +45,13 @@ def test_a_mistyped_subcommand_changes_nothing_and_lists_the_right_ones(new_agen
 @pytest.mark.parametrize("text", ["/turnleaf/docs is empty", "/turnleafy", "/rescue the cat"])
 def test_a_text_that_only_starts_like_a_command_goes_to_the_model(new_agent, text):
     assert new_agent().ask(text, "The model's.").text == "The model's."
+
+
+def test_the_api_runs_the_same_commands(new_agent):
+    agent = new_agent()
+    agent.ask("Hello.")
+    path = f"/sessions/{agent.session}/command"
+    assert agent.server.api("POST", path, {"text": "/turnleaf pin Use tabs."})["ok"]
+    assert "1. Use tabs." in agent.ask("/turnleaf").text
+    with pytest.raises(AssertionError, match="no command"):
+        agent.server.api("POST", path, {"text": "Hello."})
