@@ -110,8 +110,9 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
 
 def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
     live = view.tail_start(snapshot.path, snapshot.window)
-    starts = [i for i in view.step_starts(snapshot.path) if i >= live] or [live]
-    summary = max((i for i, event in enumerate(snapshot.path) if event.tag is Tag.SUMMARY), default=-1)
+    starts = [i for i in view.step_starts_near(snapshot.path, live) if i >= live] or [live]
+    events = snapshot.path[live:]
+    summary = max((i for i, event in enumerate(events, live) if event.tag is Tag.SUMMARY), default=-1)
     starts = [i for i in starts if i > summary] or starts  # the new anchor takes the place of the agent's summary
-    before = [0, *accumulate(event.tokens for event in snapshot.path)]
-    return next((i for i in starts if before[-1] - before[i] <= tail_tokens), starts[-1])
+    before = [0, *accumulate(event.tokens for event in events)]
+    return next((i for i in starts if before[-1] - before[i - live] <= tail_tokens), starts[-1])

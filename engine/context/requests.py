@@ -1,7 +1,7 @@
 """Which of the user's messages a new window keeps verbatim. The anchor quotes the others."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
@@ -17,6 +17,8 @@ CUES_RATIO = 0.25  # and for the cues that followed the newest request
 MOST_STEERS = 8  # more than that in one turn are an agent's own texts, or too many to stand alone
 MATERIAL_FACTOR = 20  # a message so many times as long as its answer was handed over, and not asked
 
+_WORKING, _UNSEEN = (Role.ASSISTANT, Role.TOOL), (Tag.COMMAND,)
+
 
 class Turn(Struct, frozen=True):
     """What the user said between two replies. It may be several texts and images."""
@@ -28,18 +30,20 @@ class Turn(Struct, frozen=True):
 
 def turns_of(path: Sequence[Event]) -> list[Turn]:
     turns: list[Turn] = []
-    at_work = False
-    for event in path:
-        role = event.block.role
-        if event.is_request:
-            if not turns or turns[-1].answer:
-                turns.append(Turn([], at_work, []))
-            turns[-1].events.append(event)
-        elif role in (Role.ASSISTANT, Role.TOOL) and event.tag is not Tag.COMMAND:
-            at_work = role is Role.TOOL or event.block.kind is Kind.CALL
-            if turns:
-                turns[-1].answer.append(event)
+    asked = [i for i, event in enumerate(path) if event.block.role not in _WORKING and event.is_request]
+    before = _work_in(path[: asked[0]]) if asked else []
+    for start, end in pairwise([*asked, len(path)]):
+        if not turns or before:
+            at_work = bool(before) and (before[-1].block.role is Role.TOOL or before[-1].block.kind is Kind.CALL)
+            turns.append(Turn([], at_work, []))
+        turns[-1].events.append(path[start])
+        turns[-1].answer.extend(before := _work_in(path[start + 1 : end]))
     return turns
+
+
+def _work_in(events: Sequence[Event]) -> list[Event]:
+    """List the model's events and their results."""
+    return [event for event in events if event.block.role in _WORKING and event.tag not in _UNSEEN]
 
 
 def open_requests(turns: Sequence[Turn], budget: Budget) -> list[Event]:

@@ -17,6 +17,7 @@ CROWDED_OUT = (
     "[smart-compact] Standing instructions left out for lack of room: {count}. "
     "They may still apply, and are archived whole at seq {seqs}."
 )
+STEP_EVENTS = 500  # no call waits longer for its result
 LISTED_SEQS = 12
 RECOGNISED_CHARS = 400  # of an anchor, to know it again inside the agent's wrapping
 
@@ -33,11 +34,11 @@ def tail_start(path: Sequence[Event], window: Window) -> int:
         return len(list(takewhile(_is_instruction, path))) if window.anchor else 0
     if (summary := _carrier(path, window)) is not None:
         return next((i + 1 for i in reversed(range(summary)) if path[i].block.role in (Role.ASSISTANT, Role.TOOL)), 0)
-    exact = next((i for i, event in enumerate(path) if event.seq == window.cut), None)
+    exact = next((i for i in reversed(range(len(path))) if path[i].seq == window.cut), None)
     # Where the agent rewrote the event at the cut, begin after the newest one that is older.
     older = next((i + 1 for i in reversed(range(len(path))) if path[i].seq < window.cut), 0)
     start = older if exact is None else exact
-    return max((i for i in step_starts(path) if i <= start), default=0)
+    return max((i for i in step_starts_near(path, start) if i <= start), default=0)
 
 
 def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[int, Event]) -> list[Event]:
@@ -102,6 +103,17 @@ def step_starts(path: Sequence[Event]) -> list[int]:
     return starts
 
 
+def step_starts_near(path: Sequence[Event], index: int) -> list[int]:
+    """List the steps' starts from the one at or before an index onwards, without reading all of a long path."""
+    begin = index - 2 * STEP_EVENTS
+    run_up = path[max(begin, 0) : begin + STEP_EVENTS]  # in which a step that began earlier ends
+    if begin > 0 and not any(event.block.kind is Kind.OTHER and event.block.call_id for event in run_up):
+        starts = [begin + i for i in step_starts(path[begin:]) if i >= STEP_EVENTS]
+        if starts and starts[0] <= index:
+            return starts
+    return step_starts(path)
+
+
 def carries(text: str, window: Window) -> bool:
     """Whether a text of the agent's holds this window's anchor, as after its own compaction."""
     mark = squashed(window.anchor[: RECOGNISED_CHARS * 4])[:RECOGNISED_CHARS]
@@ -137,7 +149,7 @@ def _instructions(before_cut: Sequence[Event], window: Window) -> list[Event]:
 
 def _sent_whole_from(path: Sequence[Event]) -> float:
     """Find the seq from which the agent sends all of its history. What it leaves out after that, it has withdrawn."""
-    if any(event.tag is Tag.SUMMARY for event in path):
+    if any(event.tag is Tag.SUMMARY for event in path if event.tag):
         return math.inf
     return next((event.seq for event in path if event.tag is Tag.PLAIN), math.inf)
 
@@ -154,7 +166,7 @@ def _is_left_out(event: Event, window: Window) -> bool:
 
 def _carrier(path: Sequence[Event], window: Window) -> int | None:
     """Find the index of the agent's summary that holds this window's anchor, if there is one."""
-    later = ((i, e) for i, e in enumerate(path) if e.tag is Tag.SUMMARY and e.seq >= window.cut)  # summaries open alike
+    later = ((i, e) for i, e in enumerate(path) if e.seq >= window.cut and e.tag is Tag.SUMMARY)  # summaries open alike
     return next((i for i, e in later if carries(e.block.text, window)), None)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from engine.context.anchor import authors, text_tools
-from engine.context.anchor.verbs import is_briefing
+from engine.context.anchor.verbs import Verb, is_briefing, verb_of
 from engine.context.events import Event, Kind, Role, Tag
 
 _RECENT_EVENTS = 4000  # are all read
@@ -102,12 +102,11 @@ def _stretches(path: Sequence[Event]) -> Iterator[Sequence[Event]]:
     """Yield the parts of a path that are worth reading. Far back, that is around the user's words and the briefs."""
     recent = max(len(path) - _RECENT_EVENTS, 0)
     old = path[:recent]
-    tools = {name for name in {event.block.name for event in old} if authors.asks_the_user(name) or is_briefing(name)}
-    marks = [
-        n
-        for n, event in enumerate(old)
-        if (block := event.block).role is Role.USER or block.name in tools or block.text.find(".md", 0, 200) > 0
-    ]
+    names = {event.block.name for event in old}
+    briefing = {name for name in names if authors.asks_the_user(name) or is_briefing(name)}
+    wanted = briefing | {"", *(name for name in names if verb_of(name) is Verb.CHANGE)}
+    named = ((n, event.block) for n, event in enumerate(old) if event.block.name in wanted)
+    marks = [n for n, block in named if block.name in briefing or block.role is Role.USER or ".md" in block.text[:200]]
     start, end = 0, _AFTER_FIRST
     for mark in (*marks, recent):
         if mark - 1 > end:

@@ -1,10 +1,11 @@
 """A handover, read once for all the parts of its anchor."""
 
-from engine.context.anchor.actions import Action, Verb, read_actions
+from engine.context.anchor.actions import Action, read_actions
 from engine.context.anchor.conversation import Conversation
 from engine.context.anchor.files import common_root, touched_files
 from engine.context.anchor.handover import Handover
 from engine.context.anchor.quoting import Quoter
+from engine.context.anchor.verbs import Verb
 
 ROOT = "<root>"
 _MIN_CHARS_FOR_ROOT = 3000  # a smaller anchor names too few paths to abbreviate them
