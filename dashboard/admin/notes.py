@@ -71,7 +71,7 @@ class SavingForm(NoteForm):
         super().__init__(*args, **options)
         if (note := self.instance).pk:
             now = live_text(note.session, note.name)
-            self.initial |= {"base": now, "text": note.whole_text if note.is_earlier else now}
+            self.initial.update(base=now, text=note.whole_text if note.is_earlier else now)
         else:
             self.fields["text"].required = True
 
@@ -98,7 +98,8 @@ class NoteAdmin(OwnRows):
     autocomplete_fields = ["session"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Note]:
-        return super().get_queryset(request).annotate(is_earlier=Exists(LATER))
+        notes: QuerySet[Note] = super().get_queryset(request).annotate(is_earlier=Exists(LATER))
+        return notes
 
     def holding(self, request: HttpRequest, word: str) -> Q:
         """Look in the texts too. A row holds only what its version added, so they are put together here."""

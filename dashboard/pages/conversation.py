@@ -99,13 +99,16 @@ def tip_after(events: Mapping[int, Event], seq: int) -> int:
 
 
 def requests_and_answers(rows: Sequence[Row]) -> list[int]:
-    """List the places of what the user asked, and of the model's last words before each next request."""
+    """List the places of what the user asked, and of the model's last words in each turn."""
     places: list[int] = []
     answer: list[int] = []
     for place, row in enumerate(rows):
         event = row.event
         if event.is_request:
             places += [*answer, place]
+            answer = []
+        elif event.block.role is Role.USER and answer[-1:] == [place - 1]:  # the agent began this turn, with a notice
+            places += answer
             answer = []
         elif event.tag is Tag.PLAIN and event.block.role is Role.ASSISTANT and event.block.kind is Kind.TEXT:
             answer = [*answer, place] if answer[-1:] == [place - 1] else [place]

@@ -41,7 +41,7 @@ class NoteForm(forms.ModelForm):  # type: ignore[type-arg]
         if not saved.ok:
             data: Any = self.data
             self.data, self.conflict = data.copy(), saved.text
-            self.data["base"] = saved.text  # type: ignore[index]
+            self.data["base"] = saved.text
             self.add_error(None, CONFLICT)
         return saved.ok
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dashboard.pages.calls import arguments_of
-from dashboard.pages.conversation import Conversation, lineage, tip_after
+from dashboard.pages.conversation import Conversation, lineage, requests_and_answers, tip_after
 from dashboard.pages.markup import markdown, marked
 from engine.context.events import Block, Event, Kind, Role, Tag
 
@@ -55,3 +55,11 @@ def test_unchanged_lines_far_from_an_edit_show_only_for_a_search():
     call = json.dumps({"old_string": "far\n" + "near\n" * 3 + "x", "new_string": "far\n" + "near\n" * 3 + "y"})
     assert "far" not in arguments_of(call)[0].diff[0][1]
     assert "far" in arguments_of(call, whole=True)[0].diff[0][1]
+
+
+def test_answer_to_a_notice_does_not_hide_the_answer_to_the_request():
+    request, notice = (Role.USER, Kind.TEXT, Tag.PLAIN), (Role.USER, Kind.TEXT, Tag.INJECTED)
+    words, call = (Role.ASSISTANT, Kind.TEXT, Tag.PLAIN), (Role.ASSISTANT, Kind.CALL, Tag.PLAIN)
+    shapes = enumerate([request, words, call, words, notice, words], 1)
+    path = [Event(seq, seq - 1, Block(role, kind, "text"), 1, seq, tag) for seq, (role, kind, tag) in shapes]
+    assert requests_and_answers(Conversation(path, {}).rows) == [0, 3, 5]
