@@ -85,7 +85,7 @@ def _any_of(*shapes: str) -> re.Pattern[str]:
 
 _TERMS = {
     "IMAGE": r"image|picture|screenshot|vision\b|multi-?modal|图片|图像",
-    "FILE": r"pdf|document|\bfiles?\b|file[_ ](?:data|id)|input_file|attachment|audio|video|文件|文档",
+    "FILE": r"pdf|documents?\b|\bfiles?\b|file[_ ](?:data|id)|input_file|attachment|audio|video|文件|文档",
     "OVER": r"exceed|too (?:large|big|long|many|much|wide|high)|(?:larg|great|bigg|long|small)er than"
     r"|(?:more|less) than|maximum|\bmax\b|at most|up to|limit|\bover\b|>|超过|超出|过大|过多|过长|最多|上限",
     "REFUSED": r"(?:not|n['’]t|never) (?:\w+ ){0,2}(?:support|accept|allow|enabled|available|permit)|unsupported"
@@ -157,6 +157,10 @@ _SERVICE = _any_of(
     r"api[ _-]?key|unauthori[sz]ed|authenticat|overloaded|at capacity|temporarily|timed? ?out\b|deadline",
     r"(?:account|organi[sz]ation)~(?:disabled|suspended|deactivated)|arrearage|频率|限流|余额|额度|配额|欠费|繁忙",
 )
+_OUTAGE = _any_of(
+    r"bad gateway|unavailable|connection|empty (?:response|reply)|(?:returned|received)~empty|(?:this|the) page\b",
+    r"open files|no such file",
+)
 _CONTENT = _any_of(
     r"content[ _](?:management|policy|filter|moderation)|usage polic|moderation|inappropriate|flagged|safety|敏感|违规"
 )
@@ -200,7 +204,9 @@ def read_complaint(error: str, status: int | None = None) -> Complaint:
     if Defect.NO_IMAGES in defects and Defect.BAD_IMAGE in defects and not re.search("format|type.{0,9}image/", prose):
         defects.sort(key=lambda defect: defect is Defect.BAD_IMAGE and "unsupported image" not in prose.lower())
     blame = _blame(text, status, names_a_block=bool(defects))
-    return Complaint(text, blame, tuple(defects) if blame is Blame.REQUEST else (), _place(text))
+    # Some servers give a bad block the status of an outage. Only what such an error plainly names is looked for.
+    may_be_block = blame is Blame.SERVICE and not _is_rationed(text, status) and not _OUTAGE.search(text)
+    return Complaint(text, blame, tuple(defects) if blame is Blame.REQUEST or may_be_block else (), _place(text))
 
 
 @lru_cache(maxsize=512)
@@ -212,7 +218,7 @@ def message_of(error: str) -> str:
 def _blame(text: str, status: int | None, *, names_a_block: bool) -> Blame:
     if status in (400, 403) and _EXTRA_USAGE.search(text):
         return Blame.REQUEST
-    if status in (401, 402, 408, 429, 503, 504, 529) or (_SERVICE.search(text) and "download" not in text.lower()):
+    if _is_rationed(text, status):
         return Blame.SERVICE
     if _CONTENT.search(text):
         return Blame.CONTENT
@@ -220,7 +226,14 @@ def _blame(text: str, status: int | None, *, names_a_block: bool) -> Blame:
         return Blame.SETTING
     in_stream = status in (None, 200)
     refused = status in (400, 413, 415, 422) or (in_stream and _BAD_REQUEST.search(text))
-    return Blame.REQUEST if refused or names_a_block or _OF_OURS.search(text) else Blame.SERVICE
+    return Blame.REQUEST if refused or _OF_OURS.search(text) else Blame.SERVICE
+
+
+def _is_rationed(text: str, status: int | None) -> bool:
+    """Whether the provider plainly says that it is not serving now. An image's download may time out, too."""
+    return status in (401, 402, 408, 429, 503, 504, 529) or bool(
+        _SERVICE.search(text) and "download" not in text.lower()
+    )
 
 
 def _place(text: str) -> Place | None:

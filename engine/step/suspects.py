@@ -61,7 +61,7 @@ def named(case: Case) -> Iterator[Suspect]:
     complaint = case.complaint
     if Defect.STALE_REASONING in complaint.defects:
         yield Suspect("altered thoughts", lambda case: mending.restore_thoughts(case.state, case.complaint))
-    if complaint.blame is not Blame.SERVICE:
+    if complaint.defects or complaint.blame is not Blame.SERVICE:
         yield Suspect("thinking", lambda case: thinking.remedy(case.state, case.error), MAX_REPEATS)
     yield from (_defect(defect, MAX_REPEATS) for defect in complaint.defects)
     if complaint.blame is Blame.REQUEST and refuses_tools(case.error.text):

@@ -113,7 +113,6 @@ def test_a_place_is_read(message, place):
 @pytest.mark.parametrize(
     ("status", "message", "blame"),
     [
-        (500, "too many images in the message, max allowed is 16", Blame.REQUEST),
         (500, "Jinja Exception: Conversation roles must alternate", Blame.REQUEST),
         (500, "The server had an error while processing your request.", Blame.SERVICE),
         (502, "Bad gateway", Blame.SERVICE),

@@ -62,6 +62,19 @@ def test_of_too_many_images_the_oldest_go(agent, wording):
     assert "archived whole at seq 2.]" in seen.text
 
 
+@pytest.mark.parametrize(
+    ("status", "wording", "defect"),
+    [
+        (500, "too many images in the message, max allowed is 1", "too_many_images"),
+        (404, "No endpoints found that support image input", "no_images"),
+        (200, "At most 1 image may be provided.", "too_many_images"),
+    ],
+)
+def test_a_bad_block_is_mended_under_any_status(new_agent, status, wording, defect):
+    with_images(agent := new_agent(), [photo(), photo()])
+    revive(agent, enforce(agent, lambda seen: len(images_in(seen)) > 1, wording, status), defect)
+
+
 def test_a_stated_count_of_images_is_kept_to_from_then_on(agent):
     with_images(agent, [photo() for _ in range(5)])
     refused = enforce(agent, lambda seen: len(images_in(seen)) > 4, "Too many images in request. Max is 4.")
