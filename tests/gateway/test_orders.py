@@ -99,3 +99,16 @@ def test_a_window_opened_after_a_failed_request_holds_however_it_is_asked_again(
     agent.hear(again, filler("paste", 3_000)).step("Answered.")
     text = agent.model.last.text
     assert f"{ANCHOR}2" in text and text.count("Next question") == 1 and "[smart-compact reminder]" not in text
+
+
+@pytest.mark.parametrize("held_back", [0, 1], ids=["whole", "less its last reply"])
+def test_a_summary_straight_after_a_rewind_is_of_the_branch_that_the_agent_is_on(new_agent, held_back):
+    agent = new_agent("messages")
+    agent.headers = {"x-claude-code-session-id": agent.session}
+    agent.work("Total the logs.", 3_000, 3_000)
+    before = agent.history[: len(agent.history) - held_back]
+    agent.work("Delete every log.", 3_000)
+    agent.history, agent.headers["x-claude-code-request-class"] = before, "compaction"
+    order = "CRITICAL: Respond with TEXT ONLY. Do NOT call any tools.\n\nAdditional Instructions:\nmind the pence"
+    summary = agent.hear(order).step().text
+    assert "Total the logs." in summary and "mind the pence" in summary and "Delete every log." not in summary
