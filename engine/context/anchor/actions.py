@@ -21,6 +21,7 @@ _OPENING_CALLS, _OPENINGS = 8, 12  # a turn begins by reading its ticket: so man
 _SUBJECT_KEYS = ("pattern", "query", "url", "description")
 _PATCHED = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): ([^\n\\\"`]{1,300})|\n\+\+\+ b/(\S{1,300})")
 _SHOWING = (Verb.READ, Verb.SEARCH, Verb.RUN)  # a script without writes only looks
+COMMIT_NAME = re.compile(r"\[[^\]\n]{1,80} [0-9a-f]{7,40}\]")  # as git reports one: its branch and its hash
 ASSIGNMENT_KEYS = ("prompt", "task", "message", "instructions", "goal")
 
 Goal = tuple[str, ...]  # what two attempts at the same thing have in common
@@ -57,8 +58,10 @@ class Action(Struct, frozen=True, gc=False):
         return any(command.is_check for command in self.intent.commands)
 
     @property
-    def commits(self) -> bool:
-        return any(command.commits for command in self.intent.commands)
+    def made_a_commit(self) -> bool:
+        """Whether it committed, even if a later command of its script then failed."""
+        commits = any(command.commits for command in self.intent.commands)
+        return commits and (self.worked or bool(COMMIT_NAME.search(self.output[:4000])))
 
 
 def read_actions(conversation: Conversation, cut: int) -> list[Action]:

@@ -17,6 +17,7 @@ _PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination)s?$")
 _COMMAND_KEYS = frozenset(("command", "commands", "cmd", "script"))
 _FOLDER_KEYS = ("workdir", "cwd")
 _GUTTER = re.compile(r"^ *\d{1,6}(?:→|\t| ?\| )|^0\d{4}: ", re.M)
+_PREAMBLE = re.compile(r"\A(?:[^\n]{1,60}\n){1,6}?Output:\n")  # how long it took, and its exit code
 _SCRIPTED = re.compile(r"""\b(?:cmd|command)"?: ?(["'`])((?:\\.|(?!\1)[^\\])*)""", re.S)
 
 
@@ -69,7 +70,8 @@ def unescaped(literal: str) -> str:
 
 
 def readable(output: str) -> str:
-    """Return a tool's output without line numbers. Where it is JSON with prose in it, each string gets a line."""
+    """Return an output less its preamble and line numbers. Of JSON with prose in it, each string is a line."""
+    output = _PREAMBLE.sub("", output[:400], count=1) + output[400:]
     if _GUTTER.search(output[:300]):
         return _GUTTER.sub("", output[:_MAX_CHARS])
     if output[:1] not in ("{", "[") or len(output) > _MAX_CHARS or "\\n" not in output:

@@ -34,7 +34,7 @@ def failed_calls(actions: Sequence[Action]) -> list[Failure]:
         goals = action.intent.goals
         if action.worked:
             passed.update(dict.fromkeys(goals, action))
-            committed |= action.commits
+            committed |= action.made_a_commit
         elif action.result and len(found) < _MAX_FAILURES:
             reason = (diagnosis if action.intent.commands else complaint)(action.output)
             if known := found.get((goals, reason)):

@@ -35,8 +35,10 @@ class Quoter:
             sample = f"{self._redact(head)[:-_MARGIN]}…\n…{self._redact(tail)[_MARGIN:]}"
         else:
             sample = self._redact(text)
-        sample, room = sample.strip(), limit
-        for _ in range(3):  # the margins take room too, by how many lines stay
+        sample = sample.strip()
+        margins = len(margin) * (sample.count("\n") + 1)
+        room = limit if len(sample) + margins <= limit else limit * len(sample) // (len(sample) + margins or 1)
+        for _ in range(3):  # more lines than foreseen may stay, and their margins take room too
             lines = margin + abridge(sample, room, ranking, marked=marked).replace("\n", f"\n{margin}")
             if len(lines) <= limit:
                 break

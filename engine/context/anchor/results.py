@@ -63,7 +63,8 @@ def _run(record: Record, action: Action) -> Quotation | None:
     is_latest = any(action is latest for latest in record.past[:_LATEST])
     only_looks = not intent.commands and (intent.verb in (Verb.RUN, Verb.SEARCH) or bool(intent.files))
     is_fact = intent.verb is Verb.RUN and len(action.output) < _SHORT_OUTPUT and not _is_outdated(record, action)
-    text = "" if _SILENCE.fullmatch(action.output) else record.shortened(readable(action.output)[-50_000:]).strip()
+    text = record.shortened(readable(action.output)[-50_000:]).strip()
+    text = "" if _SILENCE.fullmatch(text) else text
     if only_looks and not is_latest and not (is_fact and text):
         return None
     lead = f"[{seq}] {record.describe(action, 200)}{_folder(record, action)}"

@@ -37,7 +37,7 @@ _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)]) ")
 
 
 class Ticket(Struct, frozen=True):
-    id: str  # empty if the call named none
+    id: str
     text: str
     action: Action  # that fetched it
     result: Event
@@ -63,11 +63,11 @@ def read_tickets(actions: Sequence[Action], asked: str) -> list[Ticket]:
                 touched.setdefault(id_, action.call.seq)
                 if not words.isdisjoint(_CLOSING):
                     closed.setdefault(id_, action.call.seq)
-            if _fetches(words, ids, action.output, asked):
-                fetched += ids or [""]
+            if ids and _fetches(words, ids, readable(action.output), asked):
+                fetched += ids
         for id_, text in _split(readable(action.output)[:_MAX_CHARS], fetched) if fetched else ():
             ticket = Ticket(id_, text, action, action.result, closed.get(id_, 0), touched.get(id_, action.call.seq))
-            tickets.setdefault(id_ or action.intent.subject, ticket)
+            tickets.setdefault(id_, ticket)
     return list(tickets.values())[:_MAX_TICKETS]
 
 
@@ -89,14 +89,14 @@ def _fetches(words: set[str], ids: list[str], output: str, asked: str) -> bool:
     shows = not words.isdisjoint(_SHOWING)
     if len(output) < 80 or (not shows and not words.isdisjoint(_CLOSING | {"list", "create", "search"})):
         return False
-    if shows and ids and not words.isdisjoint(_NOUNS):
+    if shows and not words.isdisjoint(_NOUNS):
         return True
     about = [id_ for id_ in ids if id_ in output[:200] or _heading_of(id_, output)]
     return bool(about) and (shows or any(id_ in asked for id_ in about if len(id_) > 3)) and _is_prose(output)
 
 
 def _is_prose(output: str) -> bool:
-    lines = [line for line in readable(output)[:4000].split("\n") if line.strip()]
+    lines = [line for line in output[:4000].split("\n") if line.strip()]
     written = (line for line in lines if HEADING.match(line) or _ITEM.match(line) or _is_sentence(line))
     return sum(map(len, written)) > sum(map(len, lines)) * 0.4
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 
 from engine.context.anchor.abridging import as_code, as_document, from_the_start
-from engine.context.anchor.actions import Action
+from engine.context.anchor.actions import COMMIT_NAME, Action
 from engine.context.anchor.definitions import OUTLINE, USES, is_definition, line_rank, local_imports
 from engine.context.anchor.edits import Edit
 from engine.context.anchor.files import File
@@ -23,7 +23,6 @@ _NEWEST_EDITS = 2
 _MAX_OUTLINE, _MAX_IMPORTS = 3000, 25
 _MAX_COMMITS, _MAX_FOLDERS = 30, 40
 _SAYS_NOTHING = re.compile(r"[\W_]*(?:end|else|fi|done|esac|try|pass|break|return|do|</\w+>)?[\W_]*")
-_HASH = re.compile(r"\[[^\]\n]{1,80} [0-9a-f]{7,40}\]")
 _TRAILER = re.compile(r"^(?:[\w-]+-[Bb]y: .*|\W*Generated with .*)$", re.M)
 _LISTS = {Touch.CHANGED: ("Also changed", 2), Touch.REMOVED: ("Removed or moved away", 0.5), Touch.READ: ("Read", 1)}
 
@@ -44,17 +43,17 @@ def changes(record: Record, briefs: Collection[str]) -> tuple[list[Quotation], l
 
 def commits(record: Record) -> Iterator[Quotation]:
     """Quote the messages of the latest commits, in which the model summed its work up itself."""
-    made = (action for action in record.past if action.commits and action.worked)
+    made = (action for action in record.past if action.made_a_commit)
     for rank, action in enumerate(islice(made, _MAX_COMMITS)):
         message = next(command.message for command in action.intent.commands if command.commits)
-        name = _HASH.search(action.output[:4000])
+        name = COMMIT_NAME.search(action.output[:4000])
         lead = f"[{action.call.seq}] Committed{' ' + record.quote.line(name[0], 100) if name else ''}: "
         text = re.sub(r"\n\s+", "\n", _TRAILER.sub("", message)).strip()
         yield Quotation(action.call.seq, lead, text, 3 / (3 + rank), 70, 800, from_the_start)
 
 
 def last_commit(record: Record) -> Action | None:
-    return next((action for action in record.actions if action.commits and action.worked), None)
+    return next((action for action in record.actions if action.made_a_commit), None)
 
 
 def uncommitted(record: Record) -> list[File]:

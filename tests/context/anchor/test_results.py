@@ -61,6 +61,7 @@ def test_a_failure_is_fixed_only_by_the_same_thing_working_later():
     ("command", "output", "line"),
     [
         ("CI=1 npm test | tail", log("js") + "Tests: 41 passed\nTime: 3 s", "`CI=1 npm test` passed: Tests: 41 passed"),
+        ("make lint", "Wall time: 1 s\nProcess exited with code 0\nOutput:\n", "`make lint` passed"),
         ("cargo clippy", "", "`cargo clippy` passed"),
         ("go test ./...", "ok  \tshop/tax\t0.2s", "`go test ./...` passed: ok  \tshop/tax\t0.2s"),
         ("mix test", "Running in the background.", "`mix test` ended with: Running in the background."),

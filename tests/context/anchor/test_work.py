@@ -98,3 +98,11 @@ def test_commits_are_quoted_and_what_followed_them_remains():
         f"[{seq}] Committed [main 1a2b3c4]: Round once\nIt's (really) 'better'.\nAlso"
     )
     assert f"- Changed since the last commit [{seq}]: b.py\n" in session.section(REMAINS)
+
+
+def test_a_commit_counts_although_the_push_after_it_failed():
+    session = Session()
+    session.call("edit", {"path": "a.py"})
+    session.run("git commit -am 'Round once' && git push", "[main 1a2b3c4] Round once\nfatal: no upstream branch")
+    assert "Committed [main 1a2b3c4]: Round once" in session.section(WORK)
+    assert "no upstream branch" in session.section(REMAINS) and "a.py" not in session.section(REMAINS)
