@@ -118,16 +118,10 @@ class StepState:
 
     def render(self) -> View:
         """Work out the live window as it now stands. This changes nothing."""
-        index, session, request, options = (
-            self.tree.index,
-            self.tree.session,
-            self.incoming.request,
-            self.incoming.options,
-        )
-        window, budget = (
-            self.tried_window or index.window_at(self.last_event.seq),
-            budget_of(session, self.traits, options),
-        )
+        index, session = self.tree.index, self.tree.session
+        request, options = self.incoming.request, self.incoming.options
+        window = self.tried_window or index.window_at(self.last_event.seq)
+        budget = budget_of(session, self.traits, options)
         with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools
         if self.goes_as_it_came or self.is_chore:
             window, with_tools = index.windows[1], False
