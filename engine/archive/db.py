@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from django.db import DatabaseError, OperationalError, connections, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -119,7 +120,7 @@ def update(row: Model, stored: Mapping[str, object], version: int) -> bool:
         return bool(cursor.rowcount)
 
 
-def _prepared(field: "Field[object, object]", value: object, database: BaseDatabaseWrapper) -> object:
+def _prepared(field: "Field[object, object]", value: object, database: BaseDatabaseWrapper) -> Any:
     """Turn a field's value into what the driver takes. Most are that already."""
     is_plain = type(value) in (int, str, bytes) and not isinstance(field, JSONField)
     return value if is_plain else field.get_db_prep_save(value, database)
