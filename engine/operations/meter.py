@@ -10,6 +10,8 @@ from engine.context.tokens import tokens_of
 from engine.wire.prompt import Prompt
 from engine.wire.render import Rendering
 
+SHORT_REPLY_TOKENS = 100  # two counts of such a reply may differ by any factor
+
 
 def own_tokens(session: Session) -> int:
     """Return the size of the live window by Turnleaf's own count."""
@@ -63,7 +65,10 @@ def record_usage(session: Session, usage: Usage, sent: int, replied: int) -> Non
         forget_report(session)
     else:
         session.scale = rules.scale_of(usage.input, sent)
-        session.reported_tokens, session.reported_own = usage.input + usage.output, sent + replied
+        # An output far below the reply's size is not believed, and the reply then counts among what came since.
+        is_too_low = replied > SHORT_REPLY_TOKENS and 2 * usage.output < replied * session.scale
+        output, counted = (0, 0) if is_too_low else (usage.output, replied)
+        session.reported_tokens, session.reported_own = usage.input + output, sent + counted
 
 
 def record_refused_size(session: Session, size: int, sent: int, *, is_main: bool) -> None:

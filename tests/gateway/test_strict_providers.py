@@ -177,3 +177,14 @@ def test_a_long_rate_limit_in_a_later_round_comes_as_an_error_that_agents_retry(
     agent = new_agent("messages").hear("Build.")
     last = agent.send(["Looking.", notes()], limited(429, **{"retry-after": "600"})).text.split("data:")[-1]
     assert json.loads(last)["error"] == {"type": "overloaded_error", "message": "Slow down."}
+
+
+def test_a_long_reply_counts_even_if_the_provider_reports_next_to_no_output(new_agent):
+    def under_reported(seen):
+        choice = {"message": {"role": "assistant", "content": filler("essay", 8_000)}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": seen.tokens, "completion_tokens": 1}
+        return raw(json.dumps({"choices": [choice], "usage": usage}), content_type="application/json")
+
+    agent = new_agent(stream=False)
+    agent.ask("Write.", under_reported)
+    assert agent.state()["usedTokens"] > 7_000
