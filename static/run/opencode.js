@@ -12,7 +12,8 @@ const COMMANDS = {
 };
 
 export async function Turnleaf({ client }) {
-  reroute();
+  // `opencode run` ends with a failure's status after an overflow, although it has compacted and carried on.
+  reroute(() => (process.argv.includes("run") ? {} : { "x-turnleaf-compacts-on": "overflow" }));
 
   async function show(sessionId, { withMeter }) {
     const { line, notices } = await status(sessionId);

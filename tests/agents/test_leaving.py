@@ -94,7 +94,7 @@ def test_release_rewrites_only_turnleafs_items_and_moves_no_byte(server, tmp_pat
     assert "No session needs" in release()
 
 
-@pytest.mark.parametrize("kind", ["dsh", "claude", "codex", "opencode"])
+@pytest.mark.parametrize("kind", ["dsh", "claude", "codex"])
 def test_an_agent_whose_own_history_grows_heavy_compacts_it_with_no_model_call(real, kind):
     agent = real(kind, window=40_000, config="[server]\nmax_history_mb = 0.12")
     moves = [*agent.reading(*range(24), tokens=2000), "All read."]
@@ -112,7 +112,14 @@ def test_an_agent_that_does_not_compact_is_asked_once_and_then_served(start_serv
     server = start_server("[server]\nmax_history_mb = 0.05")
     stranger, agent = Agent(server), Agent(server)
     assert stranger.work("Build it.", 8000, 8000).text == "Finished."
-    agent.headers["x-opencode-session-id"] = agent.session
+    agent.headers["x-turnleaf-compacts-on"] = "overflow"
     agent.preload("Build it.", 8000, 8000).hear("Go on.")
     assert agent.send().status == 400 and "Go on." in agent.archived()
     assert agent.step("Going.").text == "Going." and agent.ask("More.", "Done.").text == "Done."
+
+
+@pytest.mark.parametrize("kind", ["opencode", "pi"])
+def test_a_scripted_run_that_an_overflow_would_fail_is_given_none(real, kind):
+    agent = real(kind, config="[server]\nmax_history_mb = 0.001")
+    assert "All read." in agent.ask(TASK, *agent.reading(0), "All read.")
+    assert agent.server.state(agent.session)["windowNo"] == 1

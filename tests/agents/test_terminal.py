@@ -11,6 +11,7 @@ from tests.rig import ANCHOR
 from tests.rig.server import TURNLEAF
 
 CLAUDE = (TURNLEAF, "run", "claude", "--permission-mode=default", "--allowedTools=Bash")
+with_a_plugin = pytest.mark.parametrize(("kind", "flags"), [("pi", ["--model", "mine/coder"]), ("opencode", [])])
 OPENED = r"Turnleaf ✅ Window #2 opened"
 
 
@@ -42,7 +43,7 @@ def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real
     assert not agent.model.invalid and not any("Turnleaf ✅" in step.text for step in agent.steps)
 
 
-@pytest.mark.parametrize(("kind", "flags"), [("pi", ["--model", "mine/coder"]), ("opencode", [])])
+@with_a_plugin
 def test_pi_and_opencode_show_the_meter_and_a_rollover(real, kind, flags):
     agent = real(kind, window=24_000)
     with Terminal(agent, TURNLEAF, "run", kind, *flags) as terminal:
@@ -65,10 +66,11 @@ def test_codex_answers_the_typed_command(real):
         terminal.shows(r"Window #1 is \d+% full")
 
 
-def test_pi_compacts_a_heavy_history_and_carries_on(real):
-    agent = real("pi", config="[server]\nmax_history_mb = 0.12")
-    with Terminal(agent, TURNLEAF, "run", "pi", "--model", "mine/coder") as terminal:
-        terminal.shows("Turnleaf · ready")
-        terminal.type("Read the logs.", *agent.reading(*range(20)), "All read.")
+@with_a_plugin
+def test_pi_and_opencode_compact_a_heavy_history_and_carry_on(real, kind, flags):
+    agent = real(kind, config="[server]\nmax_history_mb = 0.12")
+    with Terminal(agent, TURNLEAF, "run", kind, *flags) as terminal:
+        terminal.shows("Turnleaf · ready|Ask anything")
+        terminal.type("Read the logs.", *agent.reading(*range(5), tokens=7500), "All read.")
         terminal.shows("All read.")
-    assert ANCHOR in agent.steps[-1].text and not agent.others
+    assert ANCHOR in agent.steps[-1].text and all("title" in other.text for other in agent.others)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
+from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.labels import INJECTED, PLAIN, STANDING, PrefixRules, state
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
@@ -48,4 +48,4 @@ def label(block: Block) -> Label | None:
     return TEXTS.label(block.text)
 
 
-AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"), compacts_on=Cue.OVERFLOW)
+AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"))
