@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -56,6 +57,15 @@ class Launcher(Struct, frozen=True):
     set_up: Callable[[Start], list[Edit]]  # what makes its own command go through Turnleaf
     prefix: str = "/"  # of a typed command
     release: Callable[[Mapping[str, str]], int] | None = None  # frees its logs of what only Turnleaf can read
+
+
+def no_proxy(environment: Mapping[str, str], server: str) -> dict[str, str]:
+    """Return the variables that keep the user's proxy, if they have one, out of the way to a server on this machine."""
+    if not any(name.lower().endswith("_proxy") for name in environment):
+        return {}
+    exempt = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
+    hosts = filter(None, dict.fromkeys([*exempt.split(","), urlsplit(server).hostname]))
+    return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if exempt == "*" else ",".join(hosts))
 
 
 class Flag(Struct, frozen=True):

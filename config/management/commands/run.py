@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.core.management import CommandError, CommandParser
 from django.db import connections
@@ -16,7 +15,7 @@ from config.management.base import ArchiveCommand
 from config.setup.changes import agents_set_up
 from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
-from engine.agents.starting import LaunchError
+from engine.agents.starting import LaunchError, no_proxy
 
 NOT_RUNNABLE = 126  # as a shell has it
 RESUME = "Plain `{agent}` goes around Turnleaf, also to resume, until you do `turnleaf setup {agent}`."
@@ -54,7 +53,8 @@ class Command(ArchiveCommand):
             print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)
             if launcher.release and (connection.is_remote or connection.key):
                 _release_afterwards()
-            added = {**start.variables, **_no_proxy(connection), **launch.environment}
+            direct = {} if connection.is_remote else no_proxy(USERS_ENVIRONMENT, connection.server)
+            added = {**start.variables, **direct, **launch.environment}
             _become([program, *launch.arguments], USERS_ENVIRONMENT | added)
         except LaunchError as problem:
             raise CommandError(problem) from None
@@ -75,15 +75,6 @@ def _release_afterwards() -> None:
     waiting = ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh", *TURNLEAF, "release"]
     quiet = subprocess.DEVNULL
     subprocess.Popen(waiting, env=USERS_ENVIRONMENT, stdin=ended, stdout=quiet, stderr=quiet, start_new_session=True)
-
-
-def _no_proxy(connection: Connection) -> dict[str, str]:
-    """The way to a server on this machine is not through the user's proxy."""
-    if connection.is_remote or not any(name.lower().endswith("_proxy") for name in USERS_ENVIRONMENT):
-        return {}
-    exempt = USERS_ENVIRONMENT.get("no_proxy") or USERS_ENVIRONMENT.get("NO_PROXY")
-    hosts = "*" if exempt == "*" else ",".join(filter(None, [exempt, urlsplit(connection.server).hostname]))
-    return {"no_proxy": hosts, "NO_PROXY": hosts}
 
 
 def _become(command: list[str], environment: dict[str, str]) -> None:

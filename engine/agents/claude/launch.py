@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from engine.agents.edits import Edit
-from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags
+from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags, no_proxy
 from engine.wire.codec import Json, dumps, object_in
 
 BASE_URL = "ANTHROPIC_BASE_URL"
@@ -62,8 +62,10 @@ def _our_variables(start: Start, settled: Mapping[str, str]) -> dict[str, str]:
     variables = {**start.environment, **settled}
     if cloud := next((name for name in CLOUDS if variables.get(name, "").lower() in ("1", "true")), None):
         raise LaunchError(f"With {cloud}, Claude Code does not use {BASE_URL}. Unset it to go through Turnleaf.")
+    url = start.connect(variables.get(BASE_URL) or "https://api.anthropic.com")
     return {
-        BASE_URL: start.connect(variables.get(BASE_URL) or "https://api.anthropic.com"),
+        BASE_URL: url,
+        **({} if "TURNLEAF_SERVER" in start.variables else no_proxy(variables, url)),  # it asks even HTTPS_PROXY
         "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
         "TURNLEAF_PYTHON": sys.executable,  # for the plugin's hooks
         **{name: value for name, value in start.variables.items() if name != "TURNLEAF_CONNECT"},
