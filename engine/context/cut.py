@@ -13,6 +13,7 @@ from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 
+ANCHOR_CHARS_PER_FREE_TOKEN, MIN_ANCHOR_CHARS = 0.6, 500
 MATERIAL_RATIO = 0.6  # what was handed over with a request stays, if the window is then no fuller than this
 _CLEAN_PAGE = (Trigger.MANUAL, Trigger.COMPACTION)
 
@@ -86,7 +87,7 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
             user_notes=user_notes,
             pins=snapshot.pins,
             tasks=snapshot.tasks,
-            max_chars=snapshot.budget.anchor_chars,
+            max_chars=_anchor_chars(snapshot),
             history_tool=snapshot.history_tool,
             notes_tool=snapshot.notes_tool,
             focus=snapshot.focus,
@@ -106,6 +107,12 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
         excerpts=tuple(pair for pair in snapshot.window.excerpts if pair[0] in staying),
     )
     return snapshot.successor(shape, trigger), anchor.redactions
+
+
+def _anchor_chars(snapshot: Snapshot) -> int:
+    """Size an anchor. Beside a system prompt that nearly fills the model, it takes a fifth of what is left."""
+    free = snapshot.budget.window_share(1) - snapshot.prompt_tokens
+    return min(snapshot.budget.anchor_chars, max(int(free * ANCHOR_CHARS_PER_FREE_TOKEN), MIN_ANCHOR_CHARS))
 
 
 def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
