@@ -13,7 +13,7 @@ ADVISORY_LOCK = int.from_bytes(b"turnleaf")
 
 
 def migrate() -> None:
-    """Only if there is need to, since Django's command takes a write lock and time even when there is none."""
+    """Migrate the archive if it is behind. Django's command takes a write lock and time even when it is not."""
     try:
         with _alone():
             loader = MigrationLoader(connection)

@@ -41,7 +41,10 @@ class Archive:
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """The token is judged without the database, since a scrape matters most while that is down."""
+    """Serve the Prometheus metrics to the owner.
+
+    The token is judged without the database, since a scrape matters most while that is down.
+    """
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if not (scheme.lower() == "bearer" and is_owners(token) if scheme else request.user.is_superuser):
         advice = "Send the owner's token as `Authorization: Bearer TOKEN`.\n"

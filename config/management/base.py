@@ -18,7 +18,7 @@ class TurnleafCommand(BaseCommand):
 
 
 class ArchiveCommand(TurnleafCommand):
-    """It opens the archive, which is first migrated if need be."""
+    """A command that opens the archive, which is first migrated if need be."""
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         migrate()
@@ -33,5 +33,5 @@ class ArchiveCommand(TurnleafCommand):
 
 
 def terminal_safe(text: str) -> str:
-    """Ids, titles and archived text may hold escape codes, which a terminal would obey."""
+    """Replace unprintable characters. Archived text may hold escape codes, which a terminal would obey."""
     return "".join(char if char.isprintable() else "\ufffd" for char in text)

@@ -27,7 +27,7 @@ class LogsCommand(ArchiveCommand):
 
 
 def go_through(paths: Sequence[Path], take: Take, sum_up: Callable[[], str]) -> None:
-    """A stray file in a folder is named, but is no failure."""
+    """Pass each log to `take`, with a progress bar. A stray file in a folder is named, but is no failure."""
     files, taken, failed = _files(paths), 0, 0
     tokenizer.load(download=False)
     with _progress() as bar:

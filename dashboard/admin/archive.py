@@ -53,7 +53,7 @@ for model in (Session, Window, Event, Note):
 
 
 class OwnRows(admin.ModelAdmin):  # type: ignore[type-arg]
-    """Read-only, since the archive is only appended to."""
+    """An admin of the user's own rows. It is read-only, since the archive is only appended to."""
 
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER

@@ -46,7 +46,7 @@ def _unavailable(request: HttpRequest, error: OperationalError) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 def _refused(request: HttpRequest, error: HttpError) -> HttpResponse:
-    """Ninja does not say why it could not read a body."""
+    """Answer an HTTP error as JSON, adding why a body could not be read, which Ninja leaves out."""
     detail = f"The body is not JSON: {error.__cause__}." if error.__cause__ else str(error)
     return api.create_response(request, {"detail": detail}, status=error.status_code)
 

@@ -104,7 +104,10 @@ class Notes(Items[Note]):
 
 
 class Outcome(Body):
-    """It leaves out the anchor, which is content, since a widget token can ask for a rollover."""
+    """The result of an operation.
+
+    It leaves out the anchor, which is content, since a widget token can ask for a rollover.
+    """
 
     ok: bool
     receipt: str

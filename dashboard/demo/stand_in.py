@@ -30,7 +30,7 @@ class Part:
         self.window = 1
 
     def reply(self, prompt: str, model: str) -> dict[str, object]:
-        """In a new window it first looks something up."""
+        """Answer with the script's next move. In a new window, first look something up."""
         window = int(anchor[1]) if (anchor := ANCHOR.search(prompt)) else 1
         move = script.RECALL if window > self.window else next(self.moves)
         cached = len(self.prompt) // CHARS_PER_TOKEN if prompt.startswith(self.prompt.removesuffix("]]")) else 0

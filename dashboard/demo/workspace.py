@@ -38,7 +38,7 @@ class Workspace:
         return f"Updated {path}."
 
     def bash(self, command: str) -> str:
-        """Each test command fails once, and passes when it is run again."""
+        """Make up a test run's output. Each test command fails once, and passes when it is run again."""
         self._runs[command] += 1
         file = next(word for word in command.split() if word.endswith(".py"))
         passed = [f"{file}::test_{self._name()} PASSED" for _ in range(self._random.randint(160, 340))]

@@ -41,7 +41,7 @@ class Follower(AsyncJsonWebsocketConsumer):
     """A socket that hears of changes to one user's sessions."""
 
     async def dispatch(self, message: Any) -> None:
-        """However the socket ends, leave the group, or its notices would pile up unread."""
+        """Handle a message, and leave the group however the socket ends, or its notices would pile up unread."""
         try:
             await super().dispatch(message)
         except Exception:
@@ -87,7 +87,10 @@ class PageSocket(Follower):
             await self.send_json({"session": name})
 
     def _is_same_origin(self) -> bool:
-        """The port counts too, since a browser sends our cookie from every port of the host."""
+        """Whether one of our own pages opened the socket.
+
+        The port counts too, since a browser sends our cookie from every port of the host.
+        """
         request = self.handshake
         try:
             return urlsplit(request.headers.get("origin", "")).netloc == request.get_host()
@@ -103,7 +106,7 @@ class PageSocket(Follower):
 
 
 class ButtonSocket(Follower):
-    """It ignores cookies, and says no more than /api/state."""
+    """The socket that keeps a button up to date. It ignores cookies, and says no more than /api/state."""
 
     watch = Watch(frozenset())
 

@@ -12,7 +12,7 @@ from engine.wire.codec import object_in
 
 COMPARED_LINES = 400  # comparing takes quadratic time, so a longer edit shows as all removed and all added
 CONTEXT_LINES = 3
-MOST_ARGUMENTS = 50
+MAX_ARGUMENTS = 50
 PATCH_STARTS = ("*** Begin Patch", "diff --git ", "--- ")
 CHANGES = {"+": "added", "-": "removed", "@": "hunk", "*": "hunk"}
 
@@ -27,11 +27,14 @@ def arguments_of(call: str, *, whole: bool = False) -> list[Argument]:
     """Read a call's JSON. Any other text is one argument without a name. `whole` keeps an edit's unchanged lines."""
     fields = object_in(call)
     context = COMPARED_LINES if whole else CONTEXT_LINES
-    return list(islice(_arguments({"": call} if fields is None else fields, context), MOST_ARGUMENTS))
+    return list(islice(_arguments({"": call} if fields is None else fields, context), MAX_ARGUMENTS))
 
 
 def _arguments(fields: Mapping[str, object], context: int) -> Iterator[Argument]:
-    """Tools differ in their names, but an edit is always a pair such as `old_string` and `new_string`."""
+    """Yield a call's arguments, with each edit as a diff.
+
+    Tools differ in their names, but an edit is always a pair such as `old_string` and `new_string`.
+    """
     texts = {name: value for name, value in fields.items() if isinstance(value, str)}
     edits = {name: f"new{name[3:]}" for name in texts if name.startswith("old") and f"new{name[3:]}" in texts}
     for name, value in fields.items():

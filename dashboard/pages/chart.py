@@ -14,7 +14,7 @@ from engine.context.budget import Budget
 
 WINDOWS = 40  # the newest ones; more teeth than this cannot be told apart
 POINTS = 300  # a longer session is thinned to about so many, each the peak of its steps
-FEWEST_STEPS = 12  # the axis of a young session, so that its first steps do not fill the chart
+MIN_STEPS = 12  # the axis of a young session, so that its first steps do not fill the chart
 HEADROOM = 1.06
 FLATTEST = 2  # the axis ends at so many times the peak, where the window is larger still
 NUMBER_ROOM, WORDS_ROOM = 0.07, 0.19  # the share of the width that a drop's label needs
@@ -74,7 +74,7 @@ def draw(session: Session, budget: Budget) -> Chart | None:
     first, last = points[0].step, points[-1].step
     peak = max(point.tokens for tooth in teeth.values() for point in tooth)  # a refused request may run off the top
     top = max(1, peak, min(budget.size, FLATTEST * peak))
-    axes = Axes(first, max(last - first, FEWEST_STEPS), round(top * HEADROOM))
+    axes = Axes(first, max(last - first, MIN_STEPS), round(top * HEADROOM))
     line, ground = [(point.step, point.tokens) for point in points], [(last, 0), (first, 0)]
     return Chart(
         line=axes.shape(line),
@@ -89,7 +89,7 @@ def draw(session: Session, budget: Budget) -> Chart | None:
 
 
 def _thinned(session: Session, oldest: int) -> dict[int, list[Point]]:
-    """By window. Here a point's `step` is how many steps it stands for."""
+    """Reduce the readings to few enough points, by window. Here a point's `step` is how many steps it stands for."""
     readings = session.readings.filter(window__gte=oldest)
     begin = readings.order_by("pk").values_list("seq", flat=True).first() or 0
     stride = (session.last_seq - begin) // POINTS + 1
@@ -119,7 +119,7 @@ def _joined(
 
 
 def _labelled(drops: list[tuple[int, Window]], axes: Axes) -> Iterator[Drop]:
-    """Newest first. A label stands to the left of its drop, and only where it has room."""
+    """Label the drops, newest first. A label stands to the left of its drop, and only where it has room."""
     labelled = axes.first + 2 * axes.steps
     for (step, window), before in zip(drops[::-1], [*(at for at, _ in drops[-2::-1]), axes.first], strict=False):
         numbered = labelled - step >= NUMBER_ROOM * axes.steps

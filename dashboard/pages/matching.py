@@ -7,11 +7,11 @@ from django.db.models import Q
 
 from engine.archive.compression import printable
 
-MOST_CHARS = 255
+MAX_CHARS = 255
 
 
 def containing(text: str, fields: Iterable[str]) -> Q:
-    pattern = "".join(map(_in_any_case, printable(text)[:MOST_CHARS]))
+    pattern = "".join(map(_in_any_case, printable(text)[:MAX_CHARS]))
     return Q(*((f"{field}__regex", pattern) for field in fields), _connector=Q.OR)
 
 

@@ -23,7 +23,10 @@ class Part(Struct, frozen=True):
 
 
 def parts(session: Session) -> list[Part]:
-    """Providers report only a total, which is shared out by Turnleaf's own count."""
+    """Split the used tokens by what they are spent on.
+
+    Providers report only a total, which is shared out by Turnleaf's own count.
+    """
     own = [
         ("system", _("System"), session.system_tokens),
         ("tools", _("Tools"), session.tools_tokens),
@@ -49,7 +52,7 @@ def basis(session: Session) -> str:
 
 
 def steps_left(session: Session, budget: Budget) -> int | None:
-    """Until the forced band, at the recent pace. None while there is no pace to go by."""
+    """Estimate the steps until the forced band, at the recent pace. None while there is no pace to go by."""
     recent = session.readings.order_by("-pk").values_list("window", Coalesce("input", "estimated"))
     sizes = list(recent[: PACE_STEPS + 1])
     growth = [new[1] - old[1] for new, old in pairwise(sizes) if new[0] == old[0] and new > old]

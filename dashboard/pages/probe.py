@@ -77,7 +77,7 @@ def reset_limit(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _settings_in_force() -> dict[str, list[tuple[str, str, bool]]]:
-    """By section: each key, its value as config.toml spells it, and whether that differs from the default."""
+    """List by section each key, its value as config.toml spells it, and whether that differs from the default."""
     defaults = settings.DEFAULT_OPTIONS.model_dump(mode="json")
     return {
         section: [

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from engine.context.events import Note
 
-LEAST_SHARED = 256  # characters. A version that shares fewer with the one before is stored whole
+MIN_SHARED = 256  # characters. A version that shares fewer with the one before is stored whole
 
 
 class Version(Struct, frozen=True):
@@ -49,7 +49,7 @@ class History(Struct, frozen=True):
         last = self.text(len(self.versions) - 1)
         differing = (i for i, one, other in zip(count(), last, text, strict=False) if one != other)
         shared = len(last) if text.startswith(last) else next(differing, len(text))
-        return shared if shared >= LEAST_SHARED else 0
+        return shared if shared >= MIN_SHARED else 0
 
     def user_lines(self, index: int | None = None) -> tuple[str, ...]:
         """List the lines that are a person's now, or were at a version."""

@@ -14,7 +14,7 @@ CROWDING_RATIO = 0.1  # a first request larger than this share of the window is 
 RUNNING_RATIO = 0.5  # likewise for the request that the model is working on, where something was said after it
 STEERS_RATIO = 0.05  # and for all that was said in between
 CUES_RATIO = 0.25  # and for the cues that followed the newest request
-MOST_STEERS = 8  # more than that in one turn are an agent's own texts, or too many to stand alone
+MAX_STEERS = 8  # more than that in one turn are an agent's own texts, or too many to stand alone
 MATERIAL_FACTOR = 20  # a message so many times as long as its answer was handed over, and not asked
 
 _WORKING, _UNSEEN = (Role.ASSISTANT, Role.TOOL), (Tag.COMMAND,)
@@ -76,7 +76,7 @@ def _running(turns: Sequence[Turn], budget: Budget, taken: int) -> list[Event]:
     request, between = turns[start].events, turns[start + 1 : -1]
     steers = [event for turn in between for event in turn.events]
     request_fits = taken + tokens_of(request) <= budget.share(RUNNING_RATIO)
-    steers_fit = len(between) <= MOST_STEERS and tokens_of(steers) <= budget.share(STEERS_RATIO)
+    steers_fit = len(between) <= MAX_STEERS and tokens_of(steers) <= budget.share(STEERS_RATIO)
     return [*(request if request_fits else ()), *(steers if steers_fit else ())]
 
 

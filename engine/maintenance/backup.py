@@ -12,7 +12,10 @@ class BackupError(Exception):
 
 
 def back_up(target: Path) -> None:
-    """The file gets its name only when it is whole, and no one but its owner can ever read it."""
+    """Write a copy of the archive.
+
+    The file gets its name only when it is whole, and no one but its owner can ever read it.
+    """
     try:
         if os.path.lexists(target):
             raise BackupError(f"{target} exists already. Name a new file, or a folder.")

@@ -17,7 +17,10 @@ PAGE = 200  # events read at a time
 
 
 def as_json_lines(session: Session) -> Iterator[bytes]:
-    """Of a session that is at work meanwhile, it holds what there was when it began."""
+    """Yield a session's export, line by line.
+
+    Of a session that is at work meanwhile, it holds what there was when it began.
+    """
     session = Session.objects.get(pk=session.pk)
     seq = session.last_seq
     attached: list[Iterable[Model]] = [

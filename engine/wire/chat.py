@@ -32,7 +32,10 @@ DONE = b"data: [DONE]\n\n"
 
 
 def is_manageable(field: Callable[[str], object]) -> bool:
-    """Our calls could not be hidden among several choices, nor our tools offered beside the old `functions`."""
+    """Whether Turnleaf can take part in a request.
+
+    Our calls could not be hidden among several choices, nor our tools offered beside the old `functions`.
+    """
     return field("n") in (None, 1) and not field("functions")
 
 

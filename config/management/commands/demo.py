@@ -56,7 +56,7 @@ class Command(TurnleafCommand):
 
 
 async def _play(server: "subprocess.Popen[bytes]", home: Path, listener: socket.socket) -> None:
-    """For as long as the server runs."""
+    """Serve the stand-in model and play the demo, for as long as the server runs."""
     runner = web.AppRunner(stand_in.application(), access_log=None, shutdown_timeout=1)
     await runner.setup()
     await web.SockSite(runner, listener).start()

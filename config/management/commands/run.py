@@ -63,7 +63,7 @@ class Command(ArchiveCommand):
 
 
 def _link(connection: Connection) -> str:
-    """It signs in only from a terminal, to keep the token out of the logs of scripts."""
+    """Return the dashboard's link. It signs in only from a terminal, to keep the token out of the logs of scripts."""
     is_owner = not (connection.is_remote or connection.key)
     return sign_in_link(connection.server) if is_owner and sys.stderr.isatty() else f"{connection.server}/"
 
@@ -78,7 +78,7 @@ def _release_afterwards() -> None:
 
 
 def _become(command: list[str], environment: dict[str, str]) -> None:
-    """The agent takes over this process, and with it the terminal, the signals and the exit status."""
+    """Replace this process with the agent, which so gets the terminal, the signals and the exit status."""
     connections.close_all()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the agent would inherit that
     os.execve(command[0], command, environment)

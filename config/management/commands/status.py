@@ -77,7 +77,7 @@ def _ago(time: str) -> str:
 
 
 def _from_server() -> dict[str, Any] | None:
-    """A running server also knows the faults that it could not write down."""
+    """Ask a running server for its probe, since it also knows the faults that it could not write down."""
     if not (server := announced(settings.HOME)):
         return None
     try:

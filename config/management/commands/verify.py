@@ -42,7 +42,7 @@ class Command(ArchiveCommand):
         self.stdout.write(f"No problems in {count:,} session(s), {events:,} event(s), {count + windows:,} window(s).")
 
     def _show(self, label: str, problems: Iterable[str]) -> bool:
-        """Whether there were any."""
+        """Print the first problems of one check, and return whether there were any."""
         lines: list[str] = []
         try:
             lines.extend(islice(problems, MAX_SHOWN + 1))

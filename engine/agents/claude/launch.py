@@ -78,7 +78,7 @@ def _status_line(start: Start) -> Json:
 
 
 def _read(path: Path) -> Json:
-    """A file that is missing or broken is Claude Code's to report."""
+    """Read a JSON file of Claude Code's. One that is missing or broken counts as empty: it is for the agent to report."""
     return (object_in(path.read_bytes()) or {}) if os.path.isfile(path) else {}  # noqa: PTH113 (a long name is no error)
 
 
@@ -88,14 +88,17 @@ def _variables(*layers: Json) -> dict[str, str]:
 
 
 def _is_trusted(start: Start) -> bool:
-    """As Claude Code has it: with --print it asks nothing."""
+    """Whether Claude Code trusts the current folder. With --print it does so without asking."""
     projects = _read(start.folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json").get("projects", {})
     accepted = projects.get(Path.cwd().as_posix(), {}).get("hasTrustDialogAccepted")
     return bool(accepted or {"-p", "--print"}.intersection(start.arguments))
 
 
 def _unnamed(settings: Json) -> str:
-    """The user's settings may hold a key, so they go neither on the command line nor into a file that stays."""
+    """Write settings to a file with no name, and return a path by which the agent can read it.
+
+    The user's settings may hold a key, so they go neither on the command line nor into a file that stays.
+    """
     with tempfile.TemporaryFile() as file:
         file.write(dumps(settings))
         file.seek(0)

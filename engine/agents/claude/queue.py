@@ -19,7 +19,10 @@ class Queue:
         self._delivered: list[str] = []
 
     def take(self, row: Json) -> None:
-        """`remove` hands a message to the running turn. `dequeue` starts a turn, and `popAll` is back to the editor."""
+        """Apply a logged operation to the queue.
+
+        `remove` hands a message to the running turn. `dequeue` starts a turn, and `popAll` is back to the editor.
+        """
         text = text_in(row, "content")
         match row.get("operation"):
             case "enqueue" if text:

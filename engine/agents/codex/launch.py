@@ -54,7 +54,10 @@ def _config(start: Start) -> dict[str, object]:
 
 
 def _layers(start: Start) -> Iterator[Json]:
-    """Weakest first. A project's own file is not among them, since Codex lets it choose no provider."""
+    """Yield Codex's layers of configuration, weakest first.
+
+    A project's own file is not among them, since Codex lets it choose no provider.
+    """
     home = release.home(start.environment)
     profiles = [home / f"{flag.value}.config.toml" for flag in flags(start.arguments, "-p", "--profile")]
     for path in (Path("/etc/codex/config.toml"), home / "config.toml", *profiles):

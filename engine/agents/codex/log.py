@@ -51,7 +51,7 @@ class _Reader:
         return [replace(block, name=self.log.model) if block.kind is Kind.THOUGHT else block for block in blocks]
 
     def _compact(self, payload: Json) -> None:
-        """The row holds the whole new history: the user's requests again, and the summary last."""
+        """Record a compaction. The row holds the whole new history: the user's requests again, and the summary last."""
         log = self.log
         items = payload.get("replacement_history") or [{"role": "user", "content": text_in(payload, "message")}]
         start = next((place for place, item in enumerate(items) if not responses.is_prompt(item)), len(items))

@@ -26,7 +26,10 @@ def set_up(start: Start) -> list[Edit]:
 
 
 def _default_provider(start: Start) -> str:
-    """Version 0.1 speaks Chat Completions. Later ones speak Messages, which DeepSeek serves at another path."""
+    """Return the base URL that this version of dsh uses by default.
+
+    Version 0.1 speaks Chat Completions. Later ones speak Messages, which DeepSeek serves at another path.
+    """
     return DEEPSEEK if start.ask("--version").startswith("0.1.") else f"{DEEPSEEK}/anthropic"
 
 

@@ -18,7 +18,7 @@ _VERSIONED = re.compile(r"session\.v(\d+)\.jsonl")
 
 
 def newest_versions(paths: Sequence[Path]) -> list[Path]:
-    """dsh leaves a session's older file behind when it moves to a new format."""
+    """Keep only each session's newest log. dsh leaves the older file behind when it moves to a new format."""
     versions = {path: int(match[1]) for path in paths if (match := _VERSIONED.match(path.name))}
     newest = {path.parent: path for path in sorted(versions, key=versions.__getitem__)}
     return [path for path in paths if path not in versions or newest[path.parent] == path]
@@ -80,7 +80,10 @@ def _said(role: Role, message: Json) -> list[Block]:
 
 
 def _content(message: Json) -> list[Json]:
-    """dsh keeps an image's bytes outside the log, so only its description is at hand."""
+    """Return a message's parts as text.
+
+    dsh keeps an image's bytes outside the log, so only its description is at hand.
+    """
     return [
         part if part["type"] == "text" else {"type": "text", "text": dumps_text(part)} for part in message["content"]
     ]
@@ -106,7 +109,7 @@ def _reply(message: Json) -> list[Block]:
 
 
 def _results(message: Json) -> list[Block]:
-    """In version 4 the message is the result. In version 3 it holds results."""
+    """Read a message's tool results. In version 4 the message is the result. In version 3 it holds results."""
     results = [message] if "toolCallId" in message else message["content"]
     return [
         replace(

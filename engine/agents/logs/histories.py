@@ -26,7 +26,7 @@ _EMPTY = History([], [], [])
 
 
 def histories(log: Transcript) -> Iterator[History]:
-    """One at the end of each branch, one on each side of a compaction, and one at the head."""
+    """Yield a log's histories: at the end of each branch, on each side of a compaction, and at the head."""
     history = _EMPTY
     for entries, summary in _turning_points(log):
         history = _read(log, entries, summary, history)
@@ -67,7 +67,7 @@ def _turning_points(log: Transcript) -> Iterator[tuple[list[int], int | None]]:
 def _read(
     log: Transcript, entries: list[int], summary: int | None, before: History, *, pruned: bool = False
 ) -> History:
-    """Only what differs from the history before is hashed."""
+    """Turn entries into a history. Only what differs from the history before is hashed."""
     shared = still_whole(before.messages, before.ends, common_prefix_length(entries, before.entries, ne))
     messages, ends = before.messages[:shared], before.ends[:shared]
     fresh = (log.entries[index] for index in entries[ends[-1] if ends else 0 :])

@@ -76,7 +76,7 @@ class Rows:
         ]
 
     def _weigh(self) -> None:
-        """A first pass, so that a frame without end is refused before any of it is parsed."""
+        """Refuse a file that unpacks to too much. This first pass stops a frame without end before it is parsed."""
         size, lines, most_lines = 0, 0, MAX_UNPACKED_LINES + self._file.seek(0, 2)
         for chunk in self._unpacked():
             size, lines = size + len(chunk), lines + chunk.count(b"\n")
@@ -90,7 +90,7 @@ class Rows:
         return self._unpacked() if self._packed else iter(lambda: self._file.read(CHUNK_BYTES), b"")
 
     def _unpacked(self) -> Iterator[bytes]:
-        """Frame by frame, going on at the next frame after a torn one."""
+        """Decompress the file frame by frame, going on at the next frame after a torn one."""
         context, start = zstandard.ZstdDecompressor(), 0
         size = self._file.seek(0, 2)
         while start < size:

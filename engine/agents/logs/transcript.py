@@ -78,17 +78,17 @@ class Transcript(Struct):
             self.entries.append(Entry([], self.now, self.head, aside=True, model=self.model, error=error))
 
     def prune(self, index: int, blocks: list[Block]) -> None:
-        """The agent now sends these in place of that tool result."""
+        """Record that the agent now sends these blocks in place of that tool result."""
         self.entries[index].pruned = blocks
         self.entries.append(Entry(blocks, self.now, index, aside=True))
 
     def hold(self, blocks: list[Block]) -> int:
-        """An entry for the history that a compaction leaves."""
+        """Add an entry for the history that a compaction leaves, and return its index."""
         self.entries.append(Entry(blocks, self.now, NOWHERE))
         return len(self.entries) - 1
 
     def compact(self, summary: list[Block], before: Sequence[int] = (), after: Sequence[int] = ()) -> None:
-        """The agent now holds only this summary, between those entries."""
+        """Record that the agent now holds only this summary, between those entries."""
         if summary:
             self.add(summary)
             self.entries[self.head].history = [*before, self.head, *after]

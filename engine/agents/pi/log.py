@@ -118,7 +118,7 @@ class _Reader:
 
 
 def _call_id(logged: str) -> str:
-    """For Responses, pi joins the call's id and its item's."""
+    """Return a call's id without its item's, which pi joins to it for Responses."""
     return logged.partition("|")[0]
 
 

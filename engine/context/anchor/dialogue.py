@@ -94,7 +94,7 @@ def last_before(replies: Sequence[Said], seq: int) -> Said | None:
 
 
 def _identity(said: Said) -> str | int:
-    """A "yes" means something else each time."""
+    """Return the key by which repeats are found. A "yes" means something else each time, so it goes by its seq."""
     return said.text if len(said.text) > 40 or phrases.says_what_to_do(said.text) else said.event.seq
 
 

@@ -70,5 +70,5 @@ def _teaches(action: Action) -> bool:
 
 
 def _widened(goal: Goal) -> Goal:
-    """A run of all the tests answers for a run of one file's."""
+    """Drop the paths from a goal, since a run of all the tests answers for a run of one file's."""
     return goal[:1] + tuple(word for word in goal[1:] if "/" not in word and "." not in word)

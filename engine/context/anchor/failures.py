@@ -42,14 +42,20 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def tool_failed(output: str, *, shows_content: bool) -> bool:
-    """Of a tool that shows files, only a short complaint about the file counts: the rest is what the file says."""
+    """Whether a tool's output reports a failure.
+
+    Of a tool that shows files, only a short complaint about the file counts: the rest is what the file says.
+    """
     if shows_content:
         return len(output) < 500 and bool(_UNREADABLE.search(output.partition("\n")[0]))
     return bool(_REFUSAL.match(output[:200]))
 
 
 def command_failed(output: str) -> bool:
-    """An exit code of 0 proves nothing, since `make | tail` has one too; so the text is read as well."""
+    """Whether a shell command's output reports a failure.
+
+    An exit code of 0 proves nothing, since `make | tail` has one too; so the text is read as well.
+    """
     if _exit_code(output) or output.startswith("<tool_use_error>"):
         return True
     return any(_REASON.search(line[:300]) or _TALLY.search(line[:300]) for line in _suspects(output, _EDGE))

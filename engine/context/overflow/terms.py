@@ -91,7 +91,10 @@ _OTHER_UNIT = re.compile(r"\bchar(?:acter)?s\b|\bbytes\b|字符|字节|字数|ex
 
 
 def in_terms(statement: str) -> str:
-    """`Prompt is too long: 9,000 tokens` becomes `INPUT is EXCESS: 9000 TOKENS`."""
+    """Rewrite a statement in the classifier's terms.
+
+    `Prompt is too long: 9,000 tokens` becomes `INPUT is EXCESS: 9000 TOKENS`.
+    """
     text = _WORD_EDGE.sub(" ", _CAMEL_HUMP.sub("_", _NOISE.sub("", statement)))
     text = " ".join(text.lower().translate(_PUNCTUATION | _SIMPLIFIED).split())
     for term, words in _TERMS.items():

@@ -151,7 +151,10 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
 
 
 def _adds_up_to_overflow(terms: list[str]) -> bool:
-    """Some errors only state the two sizes, and leave the comparison to the reader."""
+    """Whether the stated sizes show an overflow.
+
+    Some errors only state the two sizes, and leave the comparison to the reader.
+    """
     if not any("TOKENS" in statement or "WINDOW" in statement or "INPUT length" in statement for statement in terms):
         return False
     verdict = _measured(terms)

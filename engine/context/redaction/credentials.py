@@ -44,7 +44,10 @@ def keys(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_issued(body: str | None) -> bool:
-    """Words after a prefix are a name, as in `npm_config_registry` or `sk-learn-pipeline-example`."""
+    """Whether what follows a key's prefix looks random.
+
+    Words after a prefix are a name, as in `npm_config_registry` or `sk-learn-pipeline-example`.
+    """
     return body is None or bool(_RANDOM.search(body))
 
 
