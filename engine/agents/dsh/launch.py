@@ -2,6 +2,7 @@
 
 import json
 
+from engine.agents.dsh.plugin import FOLDER, PATCH
 from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, Start
 
@@ -22,7 +23,7 @@ def set_up(start: Start) -> list[Edit]:
     home = start.folder("DSH_HOME", "~/.dsh")
     loader = start.loader(home / "turnleaf-setup.mjs", "run/dsh.js")
     entry = json.dumps({"insert": [{"id": "turnleaf-setup", "name": loader.path}]}, ensure_ascii=False)
-    return [loader, Edit(str(home / "cordis.patch.yml"), "yaml", ("written by `turnleaf setup`",), entry)]
+    return [loader, Edit(str(home / PATCH), "yaml", ("written by `turnleaf setup`",), entry)]
 
 
 def _default_provider(start: Start) -> str:
@@ -35,7 +36,7 @@ def _default_provider(start: Start) -> str:
 
 def _patch(start: Start) -> str:
     rows: list[object] = [{"id": "turnleaf-reroute", "name": str(start.static / "run/dsh.js")}]
-    is_installed = (start.folder("DSH_HOME", "~/.dsh") / "turnleaf-dsh").exists()
+    is_installed = (start.folder("DSH_HOME", "~/.dsh") / FOLDER).exists()
     if not is_installed:
         plugin = start.static / "dsh-plugin/index.js"
         config = {"home": str(start.home), "url": start.variables.get("TURNLEAF_SERVER", "")}

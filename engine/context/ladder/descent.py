@@ -89,7 +89,7 @@ def _leaves_plenty(window: int, room: int, asked: int) -> bool:
 
 
 def descend(snapshot: Snapshot, target: Target) -> LadderResult:
-    """Take the first of T1 to T4 that reaches the target; failing that, the best that fits."""
+    """Take the first rung that reaches the target; failing that, the best that fits."""
     result = _descend(snapshot, target)
     if result.plan or result.handed or not target.fit < target.ceiling < snapshot.size(snapshot.window):
         return result

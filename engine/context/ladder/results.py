@@ -9,6 +9,8 @@ from engine.context.cut import Plan
 
 
 class Rung(StrEnum):
+    """The ladder's remedies, mildest first."""
+
     RESEND = "resend"
     RESERVE = "max_tokens"
     IMAGES = "images"

@@ -30,7 +30,7 @@ def without_old_images(snapshot: Snapshot) -> Plan | Reason:
 
 
 def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
-    """T1: replace large tool outputs by pointers, oldest first and no further than needed. The recent tail stays."""
+    """Replace large tool outputs by pointers, oldest first and no further than needed. The recent tail stays."""
     shown = snapshot.visible(snapshot.window)
     later = tokens_of(shown)
     excess = snapshot.prompt_tokens + later - target.tokens
@@ -47,7 +47,7 @@ def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
 
 
 def compact(snapshot: Snapshot, target: Target) -> Plan | Reason:
-    """T2: roll over, or where rollover is off, ask the agent to compact its own history."""
+    """Roll over, or where rollover is off, ask the agent to compact its own history."""
     options = snapshot.budget.options
     if options.rescue.mode == "fold":
         return Reason.OFF
@@ -62,7 +62,7 @@ def compact(snapshot: Snapshot, target: Target) -> Plan | Reason:
 
 
 def fold(snapshot: Snapshot, target: Target) -> Plan | Reason:
-    """T3: fold the oldest range into a digest. The tail gives up steps where the target calls for it."""
+    """Fold the oldest range into a digest. The tail gives up steps where the target calls for it."""
     plan = plan_cut(snapshot, Trigger.OVERFLOW, snapshot.budget.fold_tail_tokens)
     if plan.size > target.tokens:
         tail = tokens_of(snapshot.path[view.tail_start(snapshot.path, plan.window) :])
@@ -74,7 +74,7 @@ def fold(snapshot: Snapshot, target: Target) -> Plan | Reason:
 
 
 def excerpt_huge_texts(snapshot: Snapshot, target: Target, base: Plan) -> Plan | Reason:
-    """T4: cut huge texts to head and tail. The newest request is cut only if it cannot fit otherwise (law 5)."""
+    """Cut huge texts to head and tail. The newest request is cut only if it cannot fit otherwise (law 5)."""
     if not snapshot.budget.options.rescue.trim_oversized_messages:
         return Reason.OFF
     if not target.certain:

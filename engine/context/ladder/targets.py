@@ -15,7 +15,7 @@ class Target(Struct, frozen=True):
     tokens: int
     fit: int  # accepted where `tokens` is out of reach, rather than leave a session stuck
     certain: bool = True  # that the request is too large: a provider said so, or the window is known
-    agent_lane: Reason = Reason.OFF  # HANDED if T2 may ask the agent to compact, else why it may not
+    agent_lane: Reason = Reason.OFF  # HANDED if the agent may be asked to compact, else why it may not
     ceiling: int = 0  # just under the window: the last resort, where the orders alone are past `fit`
     request_room: int = 0  # what a newest request that has to be cut may fill, where that is more than `tokens`
 
