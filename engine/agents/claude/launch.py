@@ -78,7 +78,7 @@ def _status_line(start: Start) -> Json:
 
 
 def _read(path: Path) -> Json:
-    """Read a JSON file of Claude Code's. One that is missing or broken counts as empty: it is for the agent to report."""
+    """Read a JSON file of Claude Code's. A missing or broken one counts as empty: the agent will report it."""
     return (object_in(path.read_bytes()) or {}) if os.path.isfile(path) else {}  # noqa: PTH113 (a long name is no error)
 
 
