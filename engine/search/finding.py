@@ -90,7 +90,7 @@ def find(
         return Found([])
     behind, asked = _catch_up(session_ids), parse(query)
     scanned = [
-        _hit(event, text, span, Place(event.session_id, event.seq, [], False, 0), is_exact)
+        _hit(event, text, span, Place([], 0), is_exact)
         for event, text, span, is_exact in unindexed.matches(behind, asked)
         if event.passes(role, tool, window)
     ]
@@ -136,8 +136,8 @@ def _ranked(query: Query, ranking: Ranking, allowed: Mask, limit: int) -> list[H
     if query.is_name and (hits or (matching & ranking.holding_all(query.likely)).any()):
         matching &= ranking.holding_all(query.likely)  # beside the name itself, its parts alone are noise
     matching[list(hits)] = False
-    for number, place, event in _read(ranking, ranking.best_first(matching, limit - len(hits)), limit):
-        text = event.text()
+    for number, event in _read(ranking, ranking.best_first(matching, limit - len(hits)), limit):
+        text, place = event.text(), ranking.place(number)
         span = snippets.densest(text, place.chunks[0][0], ranking.rarity, event.is_json(text))
         hits[number] = _hit(event, text, span, place, is_exact=False)
     return list(hits.values())
@@ -157,12 +157,13 @@ def _exact(query: Query, ranking: Ranking, allowed: Mask) -> Iterator[tuple[int,
 
 def _confirm(query: Query, ranking: Ranking, events: Numbers, tokens: int) -> Iterator[tuple[int, Hit]]:
     """Read these events, up to so many tokens, and yield those that do hold the exact strings."""
-    for number, place, event in _read(ranking, events):
-        if place.is_echo and not query.strict:  # its wording must not lift it over what it retells
+    for number, event in _read(ranking, events):
+        if ranking.is_echo(number) and not query.strict:  # its wording must not lift it over what it retells
             continue
         text = event.text()
         spans = [snippets.find(text, string, event.is_json(text)) for string in query.strings]
         if spans[0] and all(spans):
+            place = ranking.place(number)
             place = place._replace(chunks=place.chunks[:1]) if query.strict else place
             yield number, _hit(event, text, spans[0], place, is_exact=True)
         tokens -= event.tokens
@@ -170,16 +171,15 @@ def _confirm(query: Query, ranking: Ranking, events: Numbers, tokens: int) -> It
             return
 
 
-def _read(ranking: Ranking, numbers: Numbers, first_page: int = 10) -> Iterator[tuple[int, Place, EventRow]]:
+def _read(ranking: Ranking, numbers: Numbers, first_page: int = 10) -> Iterator[tuple[int, EventRow]]:
     """Read these events in this order, in pages that grow, as the first few are often enough."""
     done = 0
-    while page := numbers[done : done + min(max(done, first_page), 400)].tolist():
+    while len(page := numbers[done : done + min(max(done, first_page), 400)]):
         done += len(page)
-        places = [ranking.place(number) for number in page]
-        events = rows_at(place[:2] for place in places)
-        for number, place in zip(page, places, strict=True):
-            if event := events.get(place[:2]):
-                yield number, place, event
+        events = rows_at(addresses := ranking.addresses(page))
+        for number, address in zip(page.tolist(), addresses, strict=True):
+            if event := events.get(address):
+                yield number, event
 
 
 def _hit(event: EventRow, text: str, span: snippets.Span, place: Place, is_exact: bool) -> Hit:

@@ -38,12 +38,9 @@ PASSAGES = 3  # of one event
 
 
 class Place(NamedTuple):
-    """A ranked event, and where in it the query matches."""
+    """Where in a ranked event the query matches."""
 
-    session_id: int
-    seq: int
     chunks: list[tuple[int, float]]  # the start and the score of its best ones, best first
-    is_echo: bool
     partner: int  # the seq of a result's call, a call's result or a request's answer, or 0
 
 
@@ -190,6 +187,13 @@ class Ranking:
         ranked: Numbers = events[keys.argsort(kind="stable")[:limit]]
         return ranked
 
+    def addresses(self, events: Numbers) -> list[tuple[int, int]]:
+        """List the session and the seq of each of these events."""
+        return list(zip(self._sessions[events].tolist(), self._seqs[events].tolist(), strict=True))
+
+    def is_echo(self, event: int) -> bool:
+        return bool(self._worth[event] == EventClass.ECHO)
+
     def place(self, event: int) -> Place:
         first, end = self._bounds[event : event + 2]
         own, score = self._chunk_scores[first:end], float(self.scores[event])
@@ -199,8 +203,7 @@ class Ranking:
             (int(start), score * float(share))
             for start, share in zip(self._chunks["start"][first + best], shares, strict=True)
         ]
-        is_echo = self._worth[event] == EventClass.ECHO
-        return Place(int(self._sessions[event]), int(self._seqs[event]), chunks, is_echo, self._partner(event))
+        return Place(chunks, self._partner(event))
 
 
 class _Line:
