@@ -10,7 +10,7 @@ from tests.api.conftest import bearer, sign_in
 def routes(server, session):
     """Every route of the API's own schema, so that a new one cannot be forgotten here."""
     for path, methods in server.api("GET", "/openapi.json")["paths"].items():
-        filled = path.format(id=session if "/sessions/" in path else 1)
+        filled = path.format(id=session if "/sessions/" in path else 1, number=1)
         yield from ((method.upper(), f"{filled}?sessionId={session}&q=x") for method in methods)
 
 
