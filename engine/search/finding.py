@@ -58,22 +58,8 @@ class Found(Struct, frozen=True):
     """The hits of a search, and what it could not look at closely."""
 
     hits: list[Hit]
-    unindexed: Mapping[
-        int, int
-    ] = {}  # by session: the seq after which events were only scanned, as far as time allowed
-
-
-def search(
-    session_ids: Sequence[int],
-    query: str,
-    *,
-    limit: int = 10,
-    role: str = "",
-    tool: str = "",
-    window: int | None = None,
-) -> list[Hit]:
-    """Return the hits of `find` alone."""
-    return find(session_ids, query, limit=limit, role=role, tool=tool, window=window).hits
+    # by session: the seq after which events were only scanned, as far as time allowed
+    unindexed: Mapping[int, int] = {}
 
 
 def find(

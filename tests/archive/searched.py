@@ -5,7 +5,7 @@ import json
 from engine.archive.compression import pack
 from engine.archive.models import Event, Session
 from engine.archive.sessions import owner
-from engine.search import search
+from engine.search import find
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 UNUSED = {"failed": False, "media_tokens": 0, "key": 0, "seal": 0, "checksum": 0, "extra": b"", "media": b""}
@@ -45,7 +45,7 @@ class Searched:
         return self.say(*(f"This is what I did in step {n}, and it was the usual." for n in range(turns)))
 
     def hits(self, query, **filters):
-        return search([self.id], query, **filters)
+        return find([self.id], query, **filters).hits
 
     def seqs(self, query, **filters):
         return [hit.seq for hit in self.hits(query, **filters)]

@@ -4,7 +4,7 @@ from django.core.management import CommandError, call_command
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.search import find, finding, search, sweep
+from engine.search import find, finding, sweep
 from tests.archive.searched import NOON, Searched
 
 LOG = "".join(f"step {n}: compiled and linked\n" for n in range(4000))
@@ -138,8 +138,8 @@ def test_only_the_sessions_named_are_searched(session):
     fork, stranger = Searched("fork"), Searched("stranger")
     for each in (session, fork, stranger):
         each.ask("The vault is in Basel.")
-    assert {hit.session_id for hit in search([session.id, fork.id], "where is the vault?")} == {session.id, fork.id}
-    assert search([], "vault") == Searched("empty").hits("vault") == []
+    assert {hit.session_id for hit in find([session.id, fork.id], "where is the vault?").hits} == {session.id, fork.id}
+    assert find([], "vault").hits == Searched("empty").hits("vault") == []
 
 
 PIECES = st.sampled_from([*"\"'`*()[]^:-+%_\\ \0\n“”İß\ud83d\u0301窗", " AND ", "NEAR(", "the", "step", "a" * 3000])
@@ -187,7 +187,7 @@ def test_among_many_sessions_a_decision_is_not_lost_under_the_code_that_names_it
     for each in sessions:
         each.result("read", "queue = broker.connect()")
     decided = sessions[-1].say("The broker for the queue is NATS.")
-    best = search([each.id for each in sessions], "queue broker")[0]
+    best = find([each.id for each in sessions], "queue broker").hits[0]
     assert (best.session_id, best.seq) == (sessions[-1].id, decided)
 
 

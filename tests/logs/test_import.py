@@ -64,7 +64,7 @@ def test_compactions_become_windows_and_what_they_hid_is_found(bring, log):
     assert live(session).count("Second summary.") == 1
     assert "six output one" in live(session)
     assert not any(gone in live(session) for gone in ("otter", "First summary.", "four output"))
-    assert any("otter output one" in hit.snippet for hit in search.search([session.pk], "otter output"))
+    assert any("otter output one" in hit.snippet for hit in search.find([session.pk], "otter output").hits)
 
 
 @pytest.mark.parametrize("log", [Dsh, OldDsh, Pi, OldPi], indirect=True)

@@ -37,7 +37,7 @@ class Command(ArchiveCommand):
         if query:
             search.sweep(names)  # a command can wait for the whole index, and no server may be there to build it
             filters = {name: options[name] for name in ("limit", "role", "tool", "window")}
-            self._show(search.search(list(names), query, **filters), names)
+            self._show(search.find(list(names), query, **filters).hits, names)
 
     def _sessions(self, name: str | None, folder: str | None) -> dict[int, str]:
         if name and folder:
