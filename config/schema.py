@@ -17,10 +17,10 @@ def migrate() -> None:
     try:
         with _alone():
             loader = MigrationLoader(connection)
-            ours, applied = set(loader.graph.nodes), set(loader.applied_migrations)
-            if any(app == "engine" for app, _ in applied - ours):
+            applied = set(loader.applied_migrations)
+            if any(app == "engine" for app, _ in applied - set(loader.disk_migrations)):
                 raise CommandError("A newer Turnleaf has changed this archive. Upgrade, or restore an older backup.")
-            if ours - applied:
+            if set(loader.graph.nodes) - applied:
                 call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
     except DatabaseError as problem:
         raise CommandError(_unusable(" ".join(str(problem).split()))) from None

@@ -112,5 +112,5 @@ def test_the_migration_gives_stored_sessions_their_project(db):
     told.ask(environment := "<environment_context>\n<cwd>/srv/old</cwd></environment_context>", tag="standing")
     pasted.ask(environment)
     Session.objects.filter(name="helper").update(parent_name="told")
-    import_module("engine.migrations.0005_fill_projects").fill(apps, None)
+    import_module("engine.migrations.0004_fill_projects").fill(apps, None)
     assert [Session.objects.get(pk=each.id).project for each in (told, helper, pasted)] == ["/srv/old", "/srv/old", ""]

@@ -1,4 +1,4 @@
-"""Give stored sessions their project, where their agent's own text names a folder."""
+"""Give stored sessions their project, where their agent's own text names a folder, and empty the search index."""
 
 from typing import Any
 
@@ -27,5 +27,11 @@ def fill(apps: Any, _: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("engine", "0004_projects")]
-    operations = [migrations.RunPython(fill, migrations.RunPython.noop)]
+    dependencies = [("engine", "0003_projects_costs_and_mends")]
+    operations = [
+        migrations.RunPython(fill, migrations.RunPython.noop),
+        # The search index has a new layout. The server builds it again from the events.
+        migrations.RunSQL(
+            [f"DELETE FROM engine_index{table}" for table in ("shard", "segment", "mark")], migrations.RunSQL.noop
+        ),
+    ]
