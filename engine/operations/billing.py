@@ -47,10 +47,7 @@ def charge(
         reading.whole_input = before.whole_input if whole == 0 and before else unmanaged.input
         if rates := rates_for(reading.model, _url_of(upstream), options, reading.time):
             reading.cost_usd, reading.whole_cost_usd = rates.cost(usage), 0 if whole == 0 else rates.cost(unmanaged)
-            session.cost_usd = (session.cost_usd or 0) + reading.cost_usd
-            session.whole_cost_usd = (session.whole_cost_usd or 0) + reading.whole_cost_usd
-    session.calls += 1
-    session.unpriced_calls += reading.cost_usd is None
+    session.add_call(reading.cost_usd, reading.whole_cost_usd)
     tree.attach(reading)
     _last[tree.index] = _Last(before if reading.aside else reading, session.calls)
 

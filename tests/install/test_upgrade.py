@@ -19,8 +19,15 @@ from tests.rig import ANCHOR, Agent, Rules, Server, call, think
 from tests.rig.server import fresh_database
 from tests.team.conftest import postgres  # noqa: F401
 
-MIGRATE = "import django, sys; django.setup(); from django.core.management import call_command as run\n"
-MIGRATE += "for app, name in zip(sys.argv[1::2], sys.argv[2::2]): run('migrate', app, name)"
+MIGRATE = """
+import sys, django
+django.setup()
+from django.db import connection
+from django.db.migrations import executor, loader
+migrator = executor.MigrationExecutor(connection)
+migrator.loader = loader.MigrationLoader(connection, replace_migrations=False)
+migrator.migrate(list(zip(sys.argv[1::2], sys.argv[2::2])))
+"""
 
 every_folder = pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
 

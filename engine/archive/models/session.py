@@ -140,6 +140,15 @@ class Session(models.Model):
     def set_system_hash(self, system_hash: int) -> None:
         self.system_hash = system_hash
 
+    def add_call(self, cost: float | None, whole_cost: float | None) -> None:
+        """Add an upstream call to the bill, with what it would have cost with the whole history. None is unknown."""
+        self.calls += 1
+        if cost is None:
+            self.unpriced_calls += 1
+        else:
+            self.cost_usd = (self.cost_usd or 0) + cost
+            self.whole_cost_usd = (self.whole_cost_usd or 0) + (whole_cost or 0)
+
     def set_tool_names(self, history: str, notes: str) -> None:
         self.history_tool, self.notes_tool = history, notes
 
