@@ -18,7 +18,7 @@ def in_force(path: Iterable[Event]) -> list[Event]:
     """List the standing instructions, less those that were said again and the states that have changed since."""
     newest: dict[object, Event] = {}
     for event in path:
-        if event.tag is Tag.STANDING:
+        if event.tag and event.tag is Tag.STANDING:  # few have a tag, and looking one up is the slow part
             key = event.topic if event.topic.startswith(STATE) else (event.block.text, event.block.media)
             newest.pop(key, None)
             newest[key] = event

@@ -166,7 +166,8 @@ def _is_left_out(event: Event, window: Window) -> bool:
 
 def _carrier(path: Sequence[Event], window: Window) -> int | None:
     """Find the index of the agent's summary that holds this window's anchor, if there is one."""
-    later = ((i, e) for i, e in enumerate(path) if e.seq >= window.cut and e.tag is Tag.SUMMARY)  # summaries open alike
+    tagged = ((i, e) for i, e in enumerate(path) if e.tag)
+    later = ((i, e) for i, e in tagged if e.tag is Tag.SUMMARY and e.seq >= window.cut)  # summaries open alike
     return next((i for i, e in later if carries(e.block.text, window)), None)
 
 

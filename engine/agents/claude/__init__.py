@@ -123,7 +123,7 @@ def _tracked(path: Sequence[Event]) -> list[Task]:
     items: dict[str, Task] = {}
     for event in path:
         block = event.block
-        if block.kind is Kind.CALL and block.name in ("TaskCreate", "TaskUpdate"):
+        if block.name in ("TaskCreate", "TaskUpdate") and block.kind is Kind.CALL:
             calls[block.call_id] = event
         elif calls and (call := calls.pop(block.call_id, None)) and not block.failed:
             fields = object_in(call.block.text) or {}
