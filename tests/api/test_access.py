@@ -93,7 +93,7 @@ def test_no_route_reaches_another_users_session(server, busy, colleague):
     theirs = {"cookie": f"{colleague.cookie}; turnleaf_csrf={csrf}", "x-csrftoken": csrf}
     for session, headers in ((busy.session, theirs), (colleague.session, bearer(server.token))):
         for method, path in routes(server, session):
-            response = server.fetch(method, path, {"text": "x"}, headers)
+            response = server.fetch(method, path, {"text": "x", "size": "64k"}, headers)
             assert session not in response.text, path
             assert response.status == 404 or "/sessions/" not in path, path
     assert [row["id"] for row in server.fetch("GET", "/api/sessions", None, theirs).json["items"]] == [

@@ -19,7 +19,7 @@ def test_no_request_causes_a_fault_or_an_answer_off_the_schema(server, busy, mod
     @given(schema.as_strategy(generation_mode=mode), st.booleans())
     def ask(case, real_session):
         if real_session and "/sessions/" in case.path and case.method != "DELETE":  # a generated id is never found
-            case.path_parameters = {"id": busy.session}
+            case.path_parameters = {**case.path_parameters, "id": busy.session}
         checks = [schemathesis.checks.not_a_server_error, response_schema_conformance]
         statuses.add(case.call_and_validate(headers=bearer(server.token), checks=checks).status_code)
 

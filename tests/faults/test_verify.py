@@ -17,6 +17,7 @@ DAMAGE = {
     "parted": ("UPDATE engine_window SET cut = 3 WHERE {}", "Window #2 cuts between a call and its result"),
     "garbled": ("UPDATE engine_window SET body = 'rubbish' WHERE {}", "Window #2 cannot be read"),
     "windowless": ("DELETE FROM engine_window WHERE {}", "The live window is #2, which is missing"),
+    "unprompted": ("UPDATE engine_promptuse SET hash = hash - 2 WHERE {}", "The system prompt or tool list"),
     "misnoted": ("UPDATE engine_note SET at = 999 WHERE {}", "The note 'notes' follows event 999"),
 }
 OF_SESSION = "session_id = (SELECT id FROM engine_session WHERE name = '{}')"
@@ -59,7 +60,9 @@ def test_each_kind_of_damage_is_named_with_its_session(stopped):
     with connected(stopped) as database:
         for name, (statement, _) in DAMAGE.items():
             database.execute(statement.format(OF_SESSION.format(name)))
-        database.execute("UPDATE engine_prompt SET hash = hash - 1")
+        database.execute(
+            "INSERT INTO engine_prompt (user_id, hash, body) SELECT user_id, hash - 1, body FROM engine_prompt"
+        )
     verdict = stopped.run("verify")
     assert verdict.returncode == 1
     for name, (_, complaint) in DAMAGE.items():

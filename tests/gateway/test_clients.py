@@ -28,13 +28,13 @@ def test_retrieved_text_on_the_newest_message_costs_no_session_window_or_note(ag
     agent.headers = agent.headers if named else {}
     agent.use("ctx_notes", op="write", text="NOTED")
     for turn in range(4):
-        context = f"<context>{filler(f'found{turn}', 3_000)}</context> "
+        context = f"<context>{filler(f'RETRIEVED{turn}', 3_000)}</context> "
         agent.ask(f"{context}Question {turn}?", long_answer() + filler("long", 3_000))
         rewrite(agent, context, "")
         if turn == 2:
             assert agent.ask("/smart-compact").text.startswith("✅")
     assert "NOTED" in agent.use("ctx_notes", op="read")
-    assert f"{ANCHOR}2" in agent.model.last.text and "found" not in agent.model.last.text
+    assert f"{ANCHOR}2" in agent.model.last.text and "RETRIEVED" not in agent.model.last.text
     assert len(sessions_of(agent)) == 1
 
 
