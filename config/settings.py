@@ -87,6 +87,7 @@ SERVESTATIC_USE_FINDERS = True
 # Browsers send a host's cookies to all of its ports, so ours have names of their own.
 SESSION_COOKIE_NAME = f"turnleaf_session_{sha256(SECRET_KEY.encode()).hexdigest()[:4]}"  # also beside a demo
 CSRF_COOKIE_NAME = "turnleaf_csrf"
+CSRF_FAILURE_VIEW = "dashboard.signin.csrf_failure"
 LANGUAGE_COOKIE_NAME = "turnleaf_language"
 LANGUAGE_COOKIE_AGE = 365 * 86400
 LOGIN_URL = "login"

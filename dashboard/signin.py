@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
+from django.views import csrf
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
@@ -37,6 +38,13 @@ def logout(request: HttpRequest) -> HttpResponse:
     auth.logout(request)
     if user_id:
         courier.check_sign_ins(user_id)
+    return HttpResponseRedirect(reverse("login"))
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Answer a form whose CSRF token is wrong. If its cookies have gone, it is the sign-in that has ended."""
+    if request.user.is_authenticated or request.path == reverse("login"):
+        return csrf.csrf_failure(request, reason)
     return HttpResponseRedirect(reverse("login"))
 
 

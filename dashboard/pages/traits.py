@@ -13,6 +13,10 @@ FLAGS = {
     "refuses_added_tools": _("refuses added tools"),
     "refuses_briefing": _("refuses the briefing"),
     "refuses_reminders": _("refuses reminders"),
+    "binds_thinking": _("binds thinking to the prompt"),
+    "needs_reasoning_field": _("wants its reasoning back"),
+    "refuses_thoughts": _("refuses restored thinking"),
+    "thinking_leads": _("wants each turn to start with thinking"),
 }
 AMOUNTS = {
     "bound_tokens": _("window of about %s tokens"),

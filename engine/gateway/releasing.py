@@ -12,6 +12,7 @@ from engine.agents.agent import Headers
 from engine.archive import incidents
 from engine.gateway import access, facts
 from engine.wire.request import Request
+from engine.wire.splice import NOT_UNDERSTOOD
 
 LOGS_HEADER = f"{facts.HEADER_PREFIX}logs"
 PAUSES = tuple(0.02 * 1.5**n for n in range(16))  # seconds, in which the agent writes the item down: 26 in all
@@ -24,7 +25,10 @@ def watch(user_id: int, headers: Headers, request: Request) -> None:
     """Look at a session's log when it is first met, since a fork copies the items, and after each compaction."""
     if not request.protocol.COMPACTION or user_id != access.owner_id():  # another user's logs are elsewhere
         return
-    agent, caller = identify(headers, request)
+    try:
+        agent, caller = identify(headers, request)
+    except NOT_UNDERSTOOD:  # the step has reported it, and the request goes on (law 7)
+        return
     if agent.release and (request.asks_for_compaction or caller.session not in _met):
         _met[caller.session] = True
         release = partial(agent.release, caller.session, unquote(headers.get(LOGS_HEADER, "")))

@@ -44,7 +44,7 @@ def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) 
 def barred(session: Session, options: Options) -> str:
     """Say why no rollover can be had here, however much there is to archive. Empty if one can."""
     if not options.rollover.enabled:
-        return _("The compaction slot is the agent's, since config.toml has rollover.enabled = false.")
+        return _("Compaction is left to the agent, since config.toml has rollover.enabled = false.")
     if not session.managed:
         return _("The provider keeps this session's history, so Turnleaf cannot manage it.")
     return ""

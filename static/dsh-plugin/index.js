@@ -9,6 +9,7 @@ const COMMANDS = {
   "smart-compact": { route: ["POST", "rollover"], description: "Archive this context window and open a fresh one", input: { hint: "what to keep in mind" } },
   rescue: { route: ["POST", "rescue"], description: "Make a stuck session fit its window", input: { hint: "status" } },
   "rescue-status": { route: ["GET", "rescue"], description: "Show whether this session fits its window" },
+  turnleaf: { description: "Show how full the window is, and what it has cost", input: { hint: "pin, unpin, undo, budget, continue" } },
 };
 
 export function apply(ctx, { home, url }) {
@@ -37,7 +38,7 @@ export function apply(ctx, { home, url }) {
   async function run(command, { agent, rawInput = "", signal }) {
     const spelled = [command, rawInput.trim()].filter(Boolean).join("-"); // `/rescue status` is `/rescue-status`
     const [method, route] = COMMANDS[spelled]?.route ?? ["POST", "command"];
-    const typed = COMMANDS[spelled] ? undefined : { text: `/${command} ${rawInput}` };
+    const typed = route !== "command" ? undefined : { text: `/${command} ${rawInput}` };
     try {
       const { ok, receipt } = await ask(method, `sessions/${encodeURIComponent(agent.session.id)}/${route}`, signal, typed);
       return { kind: ok ? "success" : "error", text: receipt };

@@ -133,7 +133,7 @@ def test_it_fails_open_and_is_right_again_after_a_restart(page, start_server):
     server.configure("[rollover]\nenabled = false")
     with page.expect_websocket(lambda socket: socket.url.endswith("/ws/button/")):
         server.start()
-        expect(button).to_have_attribute("title", re.compile("compaction slot"))
+        expect(button).to_have_attribute("title", re.compile("left to the agent"))
     expect(button).to_be_disabled()
 
 

@@ -83,3 +83,4 @@ def test_the_button_and_the_commands_work_with_a_draft_in_the_box(page, server, 
         for typed, method in (("/rescue status", "GET"), ("/rescue", "POST")):
             receipt = server.api(method, f"/sessions/{session}/rescue", preview="true")["receipt"]
             send(typed, receipt.splitlines()[0])
+        send("/turnleaf pin Use tabs.", "Pinned")
