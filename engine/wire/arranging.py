@@ -35,9 +35,11 @@ def takes_reminder(protocol: Protocol, path: Sequence[Event]) -> bool:
 def with_setup(protocol: Protocol, opening: list[Event], left_out: Sequence[Event]) -> list[Event]:
     """Put before a window's opening the changes of tools and settings that were made in the history it leaves out."""
     changes = protocol.setup_changes([event.block for event in left_out if event.block.role is Role.SYSTEM])
-    known = {block.text for block in changes}
-    rest = (event for event in opening if event.block.kind is not Kind.OTHER or event.block.text not in known)
-    return [*map(_unarchived, changes), *rest]
+    return [*map(_unarchived, changes), *(event for event in opening if not _changes_setup(protocol, event.block))]
+
+
+def _changes_setup(protocol: Protocol, block: Block) -> bool:
+    return block.role is Role.SYSTEM and block.kind is Kind.OTHER and bool(protocol.setup_changes([block]))
 
 
 def _in_call_order(stretch: list[Event], calls: Sequence[str]) -> list[Event]:

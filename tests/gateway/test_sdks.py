@@ -81,6 +81,6 @@ def test_an_sdk_with_no_session_id_goes_through_a_rollover_and_a_recall(new_agen
 
 
 def test_an_sdk_raises_the_providers_error_from_after_a_hidden_round(agent):
-    agent.model.will(["Noting.", call("ctx_notes", op="list")], fail(429, "Slow down"))
-    with pytest.raises((openai.APIError, anthropic.APIError), match="Slow down"):
+    agent.model.will(["Noting.", call("ctx_notes", op="list")], fail(401, "The key has expired"))
+    with pytest.raises((openai.APIError, anthropic.APIError), match="has expired"):
         STEPS[agent.protocol](agent, [{"role": "user", "content": "Hello."}], "")
