@@ -19,7 +19,7 @@ def note_use(session: models.Session, prompt: Prompt) -> None:
 
 def delete_unused(user_id: int) -> None:
     """Delete the prompts that none of a user's sessions has sent. An imported one is named by readings alone."""
-    readings = models.Reading.objects.filter(session__user_id=user_id)
+    readings = models.Reading.calls.filter(session__user_id=user_id)
     uses = models.PromptUse.objects.filter(session__user_id=user_id)
     unused = models.Prompt.objects.filter(user_id=user_id).exclude(hash__in=uses.values("hash"))
     unused.exclude(hash__in=readings.values("system_hash")).exclude(hash__in=readings.values("tools_hash")).delete()

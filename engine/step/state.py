@@ -155,7 +155,8 @@ class StepState:
 
     def append(self, block: Block, label: Label, *, key: int = 0, prefix_hash: int = 0) -> Event:
         """Archive a block after the last event, and extend the path by it."""
-        self.last_event = self.tree.add(self.last_event.seq, block, label, key=key, prefix_hash=prefix_hash)
+        parent, window = self.last_event.seq, self.tried_window.number if self.tried_window else 0
+        self.last_event = self.tree.add(parent, block, label, key=key, prefix_hash=prefix_hash, window=window)
         self.path = [*self.path, self.last_event]  # a new list, since the last rendering holds the old one
         self.move_head()
         return self.last_event

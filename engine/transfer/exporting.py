@@ -37,7 +37,8 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
 
 
 def _prompts(session: Session) -> QuerySet[Prompt]:
-    hashes = {*chain.from_iterable(session.readings.values_list("system_hash", "tools_hash").distinct())}
+    named = Reading.calls.filter(session=session).values_list("system_hash", "tools_hash").distinct()
+    hashes = {*chain.from_iterable(named)}
     return Prompt.objects.filter(user_id=session.user_id, hash__in=hashes)
 
 

@@ -169,7 +169,8 @@ def _restore_position(export: Export, tree: Tree) -> None:
     session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq", "project"))
     session.set_project(projects.project_name(export.session.project))
     if not session.project:  # exports of earlier releases name none
-        system = next((row.system_hash for row in export.attached if isinstance(row, models.Reading)), 0)
+        main = (row for row in export.attached if isinstance(row, models.Reading) and not row.aside)
+        system = next((row.system_hash for row in main), 0)
         prompt = next((unpack(row.body) for row in export.prompts if row.hash == system), "")
         projects.assign(session, projects.folder_in(session.agent, prompt, tree.events.values()))
     if (session.head and session.head not in tree.events) or session.window_no not in tree.windows:

@@ -30,7 +30,7 @@ def test_no_page_or_route_shows_it(server, private, other):
     theirs, mine, name = browser(server, private.server.token), browser(server, other.token), private.session
     page = server.fetch("GET", f"/sessions/{name}/", headers=theirs).text
     linked = {link.replace("&amp;", "&") for link in re.findall(r'(?:href|hx-get)="(/[^"#]*)', page)}
-    linked = {link for link in linked if name in link or link.startswith("/pages/")}
+    linked = {link for link in linked if name in link.partition("?next=")[0] or link.startswith("/pages/")}
     routes = [f"/api/sessions/{name}/{rest}" for rest in ("events", "search?q=invoice", "windows", "notes", "rescue")]
     assert len(linked) > 2
     for path in [f"/sessions/{name}/", *linked, *routes]:
