@@ -84,7 +84,7 @@ HABITS = {
         ["headless", "--session-id", "{session}"],
         lambda name: call("read", file_path=name),
         {"MY_KEY": KEY, "DSH_HOME": "{home}/.dsh", "DSH_TELEMETRY_DISABLED": "1"},
-        {".dsh/cordis.patch.yml": json.dumps(_DSH)},
+        {".dsh/cordis.patch.yml": "".join(f"- {json.dumps(entry)}\n" for entry in _DSH)},
     ),
     "claude": Habits(
         ["--permission-mode=default", "--allowedTools=Bash", "-p"],
