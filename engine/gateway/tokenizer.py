@@ -21,12 +21,15 @@ def path_in(home: Path) -> Path:
 def load(*, download: bool) -> None:
     """Load the vocabulary. Its download has no time-out, so a server calls this from a thread of its own."""
     path = path_in(settings.HOME)
-    if not path.exists() and not download:
+    if tokens.has_vocabulary() or not (path.exists() or download):
         return
-    import tiktoken
+    from tiktoken import Encoding
+    from tiktoken_ext.openai_public import cl100k_base
 
     os.environ["TIKTOKEN_CACHE_DIR"] = str(path.parent)
     try:
-        tokens.use_vocabulary(tiktoken.get_encoding("cl100k_base").encode_ordinary)
+        vocabulary = cl100k_base()
+        tokens.use_vocabulary(Encoding(**vocabulary).encode_ordinary)
+        vocabulary["mergeable_ranks"].clear()  # the encoder has its own copy, and this one takes 15 MB
     except (OSError, ValueError) as problem:
         log.warning("Tokens are estimated, since tiktoken's vocabulary could not be had (%s).", type(problem).__name__)
