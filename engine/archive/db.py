@@ -1,11 +1,12 @@
-"""Transactions, locks and a step's few statements. Those are plain SQL, which takes a fifth of the ORM's time."""
+"""Transactions, locks and a step's few statements. Those are plain SQL, for speed."""
 
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _writer = threading.RLock()
 _failing = threading.Event()
 
 
+@cache
 def is_sqlite() -> bool:
     """Whether the database is SQLite, and so serves one server alone."""
     return connections["default"].vendor == "sqlite"
@@ -46,13 +48,12 @@ def _transaction() -> Iterator[None]:
     """Begin a transaction. Only the first that meets another program's lock waits in full, or every step would."""
     milliseconds = BRIEF_MILLISECONDS if _failing.is_set() else WAIT_SECONDS * 1000
     try:
-        with connections["default"].cursor() as cursor:
-            if is_sqlite():
-                cursor.execute(f"PRAGMA busy_timeout = {milliseconds}")
-            with transaction.atomic():
-                if not is_sqlite():
-                    cursor.execute(f"SET LOCAL lock_timeout = {milliseconds}")
-                yield
+        if is_sqlite():
+            _execute(f"PRAGMA busy_timeout = {milliseconds}")
+        with transaction.atomic():
+            if not is_sqlite():
+                _execute(f"SET LOCAL lock_timeout = {milliseconds}")
+            yield
     except OperationalError:
         _failing.set()
         raise
@@ -87,21 +88,26 @@ def session_lock(session_id: int) -> Iterator[None]:
 
 
 def first_row(sql: str, *values: str | int) -> tuple[int, ...] | None:
-    with connections["default"].cursor() as cursor:
-        cursor.execute(sql, values)
-        row: tuple[int, ...] | None = cursor.fetchone()
+    with _cursor() as cursor:
+        row: tuple[int, ...] | None = cursor.execute(_for_driver(sql), values).fetchone()
         return row
 
 
 def insert(rows: Sequence[Model]) -> None:
     """Insert rows of one table."""
-    database, table = connections["default"], rows[0]._meta.db_table
-    fields = _fields(type(rows[0]))
-    columns, marks = ", ".join(f'"{name}"' for name in fields), ", ".join(["%s"] * len(fields))
+    model, database = type(rows[0]), connections["default"]
+    fields = _fields(model).items()
+    insert_columns(model, ({name: _prepared(f, getattr(row, name), database) for name, f in fields} for row in rows))
+
+
+def insert_columns(model: type[Model], rows: Iterable[Mapping[str, object]]) -> None:
+    """Insert rows that are given by column, as values that the driver takes."""
+    names = _fields(model)
+    columns, marks = ", ".join(f'"{name}"' for name in names), ", ".join(["%s"] * len(names))
+    sql = f"INSERT INTO {model._meta.db_table} ({columns}) VALUES ({marks})"
     # Lazily, since a list for a long history would set off a garbage collection that every stream waits for.
-    values = ([_prepared(field, getattr(row, name), database) for name, field in fields.items()] for row in rows)
-    with database.cursor() as cursor:
-        cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks})", values)  # type: ignore[arg-type]
+    with _cursor() as cursor:
+        cursor.executemany(_for_driver(sql), map(itemgetter(*names), rows))
 
 
 def values_of(row: Model) -> dict[str, object]:
@@ -114,10 +120,28 @@ def update(row: Model, stored: Mapping[str, object], version: int) -> bool:
     changed = {name: value for name, value in values_of(row).items() if value != stored[name]}
     settings = ", ".join(f'"{name}" = %s' for name in changed)
     values = [_prepared(fields[name], value, database) for name, value in changed.items()]
-    with database.cursor() as cursor:
-        sql = f"UPDATE {row._meta.db_table} SET {settings} WHERE id = %s AND version = %s"
-        cursor.execute(sql, [*values, row.pk, version])
-        return bool(cursor.rowcount)
+    sql = f"UPDATE {row._meta.db_table} SET {settings} WHERE id = %s AND version = %s"
+    return bool(_execute(sql, *values, row.pk, version))
+
+
+def _execute(sql: str, *values: object) -> int:
+    """Run a statement, and count the rows that it changed."""
+    with _cursor() as cursor:
+        return int(cursor.execute(_for_driver(sql), values).rowcount)
+
+
+@contextmanager
+def _cursor() -> Iterator[Any]:
+    """Open the driver's own cursor. Django's wrapper takes longer than SQLite needs for one of these statements."""
+    database = connections["default"]
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors, closing(database.connection.cursor()) as cursor:
+        yield cursor
+
+
+def _for_driver(sql: str) -> str:
+    return sql.replace("%s", "?") if is_sqlite() else sql
 
 
 def _prepared(field: "Field[object, object]", value: object, database: BaseDatabaseWrapper) -> Any:

@@ -14,31 +14,32 @@ _BLOCK = ("role", "kind", "body", "call_id", "name", "failed", "extra", "media",
 _role, _kind, _tag = cache(Role), cache(Kind), cache(Tag)  # calling an enum costs more than unpacking a text
 
 
-def event_row(session: models.Session, event: Event) -> models.Event:
+def event_columns(session: models.Session, event: Event) -> dict[str, object]:
+    """Spell an event as the values of its row, which take far less time to make than a model."""
     block = event.block
     body, extra, media = pack(block.text), pack_bytes(block.extra), pack_bytes(block.media)
-    return models.Event(
-        session_id=session.pk,
-        seq=event.seq,
-        parent=event.parent,
-        window=event.window,
-        role=block.role.value,
-        kind=block.kind.value,
-        tag=event.tag.value,
-        topic=printable(event.topic),
-        call_id=printable(block.call_id),
-        name=printable(block.name),
-        failed=block.failed,
-        tokens=event.tokens,
-        media_tokens=block.media_tokens,
-        time=event.time,
-        key=event.key,
-        seal=event.prefix_hash,
-        checksum=checksum(body, extra, media),
-        body=body,
-        extra=extra,
-        media=media,
-    )
+    return {
+        "session_id": session.pk,
+        "seq": event.seq,
+        "parent": event.parent,
+        "window": event.window,
+        "role": block.role.value,
+        "kind": block.kind.value,
+        "tag": event.tag.value,
+        "topic": printable(event.topic),
+        "call_id": printable(block.call_id),
+        "name": printable(block.name),
+        "failed": block.failed,
+        "tokens": event.tokens,
+        "media_tokens": block.media_tokens,
+        "time": event.time,
+        "key": event.key,
+        "seal": event.prefix_hash,
+        "checksum": checksum(body, extra, media),
+        "body": body,
+        "extra": extra,
+        "media": media,
+    }
 
 
 def stored_events(session: models.Session, after: int = 0) -> Iterator[Event]:

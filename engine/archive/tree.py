@@ -40,6 +40,7 @@ class Tree:
     def _reset(self) -> None:
         self.index = TreeIndex()
         self._stored: dict[str, object] = {}  # the session's columns as the database has them
+        self._event_rows: list[dict[str, object]] = []
         self._rows: list[Model] = []
         self._writes: list[Callable[[], object]] = []
 
@@ -53,11 +54,11 @@ class Tree:
 
     @property
     def unsaved(self) -> bool:
-        return bool(self._rows or self._writes)
+        return bool(self._event_rows or self._rows or self._writes)
 
     @property
     def unsaved_events(self) -> int:
-        return sum(isinstance(row, models.Event) for row in self._rows)
+        return len(self._event_rows)
 
     def transact(self, work: Callable[["Tree"], T]) -> T:
         """Run some work on the up-to-date tree, under its lock, and run it again if another server saves first."""
@@ -122,7 +123,7 @@ class Tree:
         """Take in an event that has its seq already, and a higher one than any here."""
         self.index.add(event)
         self.session.last_seq = event.seq
-        self.attach(records.event_row(self.session, event))
+        self._event_rows.append(records.event_columns(self.session, event))
 
     def add_aside(self, parent: int, block: Block, topic: str = "") -> None:
         """Archive a block that lies on no path, unless it is there already."""
@@ -155,7 +156,7 @@ class Tree:
         except BaseException:
             session.version = version
             raise
-        self._stored, self._rows, self._writes = db.values_of(session), [], []
+        self._stored, self._event_rows, self._rows, self._writes = db.values_of(session), [], [], []
         session_changed.send_robust(Tree, session=session)
 
     def save_with(self, window: models.Window, *writes: Callable[[], object]) -> None:
@@ -175,6 +176,7 @@ class Tree:
         with db.writing():
             if not db.update(self.session, self._stored, version):
                 raise ConflictError
+            db.insert_columns(models.Event, self._event_rows)
             for table in tables.values():
                 db.insert(table)
             for write in self._writes:

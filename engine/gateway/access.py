@@ -1,7 +1,7 @@
 """Who may use the gateway, and as which user."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import ip_address
 from urllib.parse import unquote, urlsplit
 
@@ -91,6 +91,7 @@ def _take_from_headers(exchange: Exchange) -> set[str]:
     return given
 
 
+@lru_cache(maxsize=256)
 def is_loopback(host: str) -> bool:
     try:
         return host == "localhost" or ip_address(host.strip("[]").removeprefix("::ffff:")).is_loopback
