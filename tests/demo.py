@@ -52,14 +52,13 @@ def take_picture(path):
     with running_demo() as demo, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
-            viewport={"width": WIDTH, "height": 960}, device_scale_factor=2, reduced_motion="reduce"
+            viewport={"width": WIDTH, "height": 760}, device_scale_factor=2, reduced_motion="reduce"
         )
         page.goto(f"{demo.url}/login?token={demo.token}&next=/sessions/demo/")
         page.locator("#w4").wait_for(timeout=170_000)
         until(lambda: demo.state("demo")["usedTokens"] > PICTURE_TOKENS, PATIENCE)
-        details = page.locator("#details").bounding_box()
-        page.set_viewport_size({"width": WIDTH, "height": round(details["y"] + details["height"]) + 15})
-        page.screenshot(path=path)
+        details = page.locator("#details").bounding_box()  # the picture ends above them
+        page.screenshot(path=path, full_page=True, clip={"x": 0, "y": 0, "width": WIDTH, "height": details["y"]})
 
 
 if __name__ == "__main__":

@@ -20,3 +20,4 @@ def test_demo_rescues_rolls_over_and_answers_the_composer(signed_in):
         page.goto("/sessions/demo/")
         expect(page.locator("#w2")).to_contain_text("automatic rollover", timeout=PATIENCE * 3000)
         expect(page.locator("#notes")).to_contain_text("Done, tests green")
+        expect(page.locator("#session")).to_contain_text("$")

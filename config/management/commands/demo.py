@@ -20,6 +20,13 @@ from dashboard.demo import agent, script, stand_in
 
 UPSTREAM = "demo"
 SHARED_STORAGE = ("TURNLEAF_DATABASE_URL", "TURNLEAF_REDIS_URL")
+CONFIG = f"""\
+[windows]
+{script.MODEL} = {script.WINDOWS[script.MODEL]}
+
+[prices]
+"{script.MODEL}*" = {{ input = 3, output = 15, cache_read = 0.3 }}
+"""
 
 
 class Command(TurnleafCommand):
@@ -37,7 +44,7 @@ class Command(TurnleafCommand):
             if ending.name in ("SIGTERM", "SIGHUP"):  # as Ctrl-C does, these must leave no scratch folder
                 signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
         with TemporaryDirectory(prefix="turnleaf-demo-") as home, socket.create_server(("127.0.0.1", 0)) as listener:
-            Path(home, "config.toml").write_text(f"[windows]\n{script.MODEL} = {script.WINDOWS[script.MODEL]}\n")
+            Path(home, "config.toml").write_text(CONFIG)
             upstream = f"{UPSTREAM}=http://127.0.0.1:{listener.getsockname()[1]}"
             flags = ["--host", host, "--port", str(port), "--upstream", upstream, *(["--no-open"] if no_open else [])]
             environment = {name: value for name, value in USERS_ENVIRONMENT.items() if name not in SHARED_STORAGE}
