@@ -16,19 +16,19 @@ from engine.step.state import StepState
 from engine.wire.prompt import prompt_of
 
 
+def once_more(state: StepState) -> Remedy | None:
+    """Send the same again if the model has taken this prompt before, so that a chance refusal teaches nothing."""
+    if state.trial.resent or _is_agents_own(state) or not _took_this_prompt(state):
+        return None
+    state.trial.resent = True
+    return Remedy.AS_IT_IS
+
+
 def without_reminders(state: StepState) -> Remedy | None:
     sent = state.render()
     if not any(event.tag is Tag.REMINDER for event in view.as_sent(sent.rendering.events, sent.window)):
         return None
     state.suppose(refuses_reminders=True)
-    return Remedy.AS_IT_IS
-
-
-def once_more(state: StepState) -> Remedy | None:
-    """Send the same again if the model has taken our tools before, so that a chance refusal does not cost them."""
-    if state.trial.resent or not state.render().injected.tools or not _took_this_prompt(state):
-        return None
-    state.trial.resent = True
     return Remedy.AS_IT_IS
 
 
@@ -51,9 +51,7 @@ def as_it_came(state: StepState) -> Remedy | None:
 
     If it is taken, that is remembered for this window alone: for a model it would end every session's rollovers.
     """
-    sent, request = state.render(), state.incoming.request
-    unchanged = not sent.injected.tools and sent.rendering.messages == request.messages
-    if state.goes_as_it_came or unchanged or (sent.budget.source is not Source.ASSUMED and not _fits_alone(state)):
+    if _is_agents_own(state) or (state.render().budget.source is not Source.ASSUMED and not _fits_alone(state)):
         return None
     mending.try_out(state, Defect.OUR_CHANGES, ())
     return Remedy.AS_IT_IS
@@ -72,6 +70,13 @@ def back_to_windows(state: StepState) -> Remedy:
     mends.store(session, (replace(m, undone=True) if m.defect is Defect.OUR_CHANGES else m for m in before))
     state.trial.if_refused.append(partial(mends.store, session, before))
     return Remedy.CHANGED
+
+
+def _is_agents_own(state: StepState) -> bool:
+    """Whether what goes upstream is the agent's request, with nothing added and nothing left out."""
+    sent = state.render()
+    unchanged = not sent.injected.tools and sent.rendering.messages == state.incoming.request.messages
+    return state.goes_as_it_came or unchanged
 
 
 def _took_this_prompt(state: StepState) -> bool:

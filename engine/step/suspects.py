@@ -32,8 +32,8 @@ HINTS = {
     r"thinking|reasoning|thought|signature|encrypt": (Defect.STALE_REASONING,),
 }
 STEPS_BACK = (
-    stepping_back.without_reminders,
     stepping_back.once_more,
+    stepping_back.without_reminders,
     stepping_back.without_briefing,
     stepping_back.without_tools,
     stepping_back.as_it_came,

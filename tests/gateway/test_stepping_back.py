@@ -48,7 +48,7 @@ def test_if_only_the_briefing_is_refused_the_tools_stay(agent):
 def test_if_only_reminders_are_refused_none_is_sent_again(agent):
     refused = enforce(agent, lambda seen: any("ctx_notes" in part.text for part in seen.parts if part.kind != "system"))
     agent.work("Build.", *[6_000] * 7)
-    assert len(refused) == 1 and agent.model.cache_breaks == 0 and traits_of(agent) == {"refusesReminders": True}
+    assert len(refused) == 2 and agent.model.cache_breaks == 0 and traits_of(agent) == {"refusesReminders": True}
 
 
 def test_when_tools_come_to_be_refused_their_earlier_calls_go_with_them(agent):
@@ -72,6 +72,21 @@ def test_a_refusal_by_chance_teaches_nothing(agent):
     agent.ask("Hello.")
     assert agent.ask("Again.", fail(400, OPAQUE), "Fine.").text == "Fine."
     assert traits_of(agent) == {} and agent.model.cache_breaks == 0
+
+
+def test_a_refusal_by_chance_does_not_cost_the_reminders(agent):
+    agent.work("Build.", *[6_000] * 7)
+    assert "smart-compact reminder" in agent.model.last.text
+    assert agent.ask("Again.", fail(400, OPAQUE), "Fine.").text == "Fine."
+    assert traits_of(agent) == {} and "smart-compact reminder" in agent.model.last.text
+
+
+def test_a_refusal_by_chance_does_not_cost_the_window_where_we_add_no_tools(start_server):
+    agent = Agent(start_server('[rollover]\nupstreams_without_tools = ["rig"]'))
+    agent.work("Build.", 3_000, 3_000, 3_000)
+    assert agent.post("rollover")["ok"]
+    assert agent.ask("Go on.", fail(400, OPAQUE), "Fine.").text == "Fine."
+    assert ANCHOR in agent.model.last.text and mends_of(agent) == []
 
 
 def test_a_refused_window_gives_way_to_the_agents_own_request(agent):
