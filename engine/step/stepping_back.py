@@ -24,6 +24,12 @@ def once_more(state: StepState) -> Remedy | None:
     return Remedy.AS_IT_IS
 
 
+def once_more_in_this_window(state: StepState) -> Remedy | None:
+    """Do the same, but only if the model has taken this window too. A new one is likelier to have broken a rule."""
+    taken = state.tree.session.readings.filter(window=state.render().window.number).exists()
+    return once_more(state) if taken else None
+
+
 def without_reminders(state: StepState) -> Remedy | None:
     sent = state.render()
     if not any(event.tag is Tag.REMINDER for event in view.as_sent(sent.rendering.events, sent.window)):

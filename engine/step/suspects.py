@@ -79,7 +79,7 @@ def unnamed(case: Case) -> Iterator[Suspect]:
     hinted = [defect for hint, defects in HINTS.items() if complaint.mentions(hint) for defect in defects]
     met_before = [mend.defect for mend in reversed(case.state.mends) if mend.defect in DOUBTFUL]
     yield from map(_guess, MALFORMED)
-    yield from map(_step, thinking.GUESSES)
+    yield from map(_step, (stepping_back.once_more_in_this_window, *thinking.GUESSES))
     yield from map(_guess, (*met_before, *hinted))
     yield from map(_step, STEPS_BACK)
     yield Suspect("all that is malformed", _all_malformed)

@@ -3,7 +3,8 @@
 import pytest
 
 from engine.context.traits import guess_traits
-from tests.rig import ANCHOR, Agent, Rules, call, filler, think
+from tests.gateway.strict import OPAQUE, traits_of
+from tests.rig import ANCHOR, Agent, Rules, call, fail, filler, think
 
 BUDGET = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
 
@@ -66,13 +67,21 @@ def test_thinking_pauses_for_a_turn_whose_thought_must_lead_and_is_bound(server)
     assert [seen.body["thinking"]["type"] for seen in agent.model.seen[-3:]] == ["disabled", "disabled", "enabled"]
 
 
-@pytest.mark.parametrize("wording", ["", "400 status code (no body)"])
-def test_reasoning_is_not_put_back_for_a_model_that_refuses_it(server, wording):
+@pytest.mark.parametrize(("wording", "refusals"), [("", 1), ("400 status code (no body)", 2)])
+def test_reasoning_is_not_put_back_for_a_model_that_refuses_it(server, wording, refusals):
     agent = Agent(server, family="deepseek", rules=Rules(refuses_reasoning=True, wording=wording)).hear("Build.")
     for n in range(3):
         agent.step([think("Hm."), call("ctx_notes", op="list")], build(n))
         del agent.history[-2]["reasoning_content"]
-    assert len(agent.model.invalid) == 1 and "ctx_notes" in agent.model.last.tools
+    assert len(agent.model.invalid) == refusals and "ctx_notes" in agent.model.last.tools
+
+
+def test_a_refusal_by_chance_does_not_cost_the_reasoning_that_is_put_back(new_agent):
+    agent = new_agent().hear("Build.")
+    agent.step(build(0))
+    del agent.history[-2]["reasoning_content"]
+    agent.step(fail(400, OPAQUE), "Built.")
+    assert agent.model.last.texts("think") == ["Step 0."] and traits_of(agent) == {}
 
 
 def test_reasoning_that_the_agent_passes_back_outlasts_a_hidden_round_and_a_switch_of_model(new_agent):
