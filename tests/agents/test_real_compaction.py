@@ -15,9 +15,9 @@ def cramp(agent):
     match agent.name:
         case "dsh":
             patch = ".dsh/cordis.patch.yml"
-            own = json.loads(agent.habits.files.get(patch, "[]"))
+            own = agent.habits.files.get(patch, "")
             config = {"thresholdRatio": 0.11 if own else 0.022, "retainTokens": 3000}  # of 200,000 or a million
-            agent.write(agent.home / patch, json.dumps([*own, {"id": "compaction-basic", "config": config}]))
+            agent.write(agent.home / patch, f"{own}- {json.dumps({'id': 'compaction-basic', 'config': config})}\n")
         case "claude":
             agent.env |= {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "100000", "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE": "40"}
         case "codex":

@@ -42,6 +42,7 @@ def ask(url, history, question):
     history.append({"role": "user", "content": question})
     with OpenAI(base_url=f"{url}/v1", api_key="dummy", max_retries=0) as client:
         options = {"temperature": 0, "max_tokens": 8, "extra_headers": {"x-session-id": "stuck"}}
+        options["stream_options"] = {"include_usage": True}  # as agents do; else the meter has only its estimate
         chunks = client.chat.completions.create(model="small", messages=history, stream=True, **options)
         answer = "".join(choice.delta.content or "" for chunk in chunks for choice in chunk.choices)
     history.append({"role": "assistant", "content": answer})
@@ -104,7 +105,8 @@ def test_the_template_refuses_a_user_message_after_a_result(llama):
 
 
 def test_a_hidden_round_reminders_and_a_rollover_pass_a_strict_template(llama, start_server):
-    server = start_server("[windows]\nsmall = 2600\n", args=["--upstream", f"llama={llama}"])
+    settings = "[rollover]\nreminder_tiers = [0.5]\n[windows]\nsmall = 2600\n"  # none yet at the first question
+    server = start_server(settings, args=["--upstream", f"llama={llama}"])
     through, history = f"{server.url}/to/llama", [{"role": "system", "content": "You are a helpful assistant."}]
     for n, result in enumerate(EXAMPLES):  # the model is too small to choose a tool, but it follows examples
         history += [QUESTION, *used("get_context_remaining", n, result), {"role": "assistant", "content": "Plenty."}]
