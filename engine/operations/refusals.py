@@ -25,10 +25,14 @@ MAX_ERROR_CHARS = 4000
 QUOTED_CHARS = 300
 
 
+def stored_error(error: str) -> str:
+    """Shorten a provider's error for the archive, and redact it, since it may quote a key."""
+    return printable(redact(error[: MAX_ERROR_CHARS * 4])[0])[:MAX_ERROR_CHARS]
+
+
 def row(tree: Tree, at: int, model: str, error: str, status: int | None) -> Refusal:
-    text = printable(redact(error[: MAX_ERROR_CHARS * 4])[0])[:MAX_ERROR_CHARS]  # an error may quote a key
     window = tree.index.window_at(at).number
-    return Refusal(session=tree.session, at=at, window=window, model=model, status=status, error=text)
+    return Refusal(session=tree.session, at=at, window=window, model=model, status=status, error=stored_error(error))
 
 
 def standing(tree: Tree, snapshot: Snapshot) -> Refusal | None:

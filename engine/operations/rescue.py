@@ -8,7 +8,6 @@ from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from engine.archive import trees
-from engine.archive.compression import printable
 from engine.archive.models import Rescue, Session
 from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
@@ -16,7 +15,6 @@ from engine.context import ladder
 from engine.context.cut import Plan
 from engine.context.ladder import Attempt, LadderResult, Reason
 from engine.context.options import RescueOptions
-from engine.context.redaction import redact
 from engine.context.snapshot import Snapshot
 from engine.operations import receipts, refusals
 from engine.operations.outcome import Outcome, or_unwritable
@@ -24,7 +22,6 @@ from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
 
 log = logging.getLogger(__name__)
-MAX_ERROR_CHARS = 4000
 
 closed_lanes: set[tuple[str, str]] = set()  # by agent and upstream: the agent's own compaction was refused there
 
@@ -77,7 +74,7 @@ def _row(session: Session, cause: Cause, tried: Sequence[Attempt], receipt: str,
     return Rescue(
         session=session,
         cause=cause.kind,
-        error=printable(redact(cause.error[: MAX_ERROR_CHARS * 4])[0])[:MAX_ERROR_CHARS],  # an error may quote a key
+        error=refusals.stored_error(cause.error),
         steps=msgspec.to_builtins(tried),
         ok=ok,
         tokens_before=session.used_tokens,
