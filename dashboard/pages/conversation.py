@@ -110,7 +110,7 @@ def requests_and_answers(rows: Sequence[Row]) -> list[int]:
         elif event.block.role is Role.USER and answer[-1:] == [place - 1]:  # the agent began this turn, with a notice
             places += answer
             answer = []
-        elif event.tag is Tag.PLAIN and event.block.role is Role.ASSISTANT and event.block.kind is Kind.TEXT:
+        elif event.is_reply and event.block.kind is Kind.TEXT:
             answer = [*answer, place] if answer[-1:] == [place - 1] else [place]
     return places + answer
 

@@ -60,7 +60,7 @@ class TreeIndex:
             if event.tag in (Tag.STANDING, Tag.INJECTED):
                 said = self._last_said_before[event.key] = self._key_said_before(event)
                 self._injected_after[said].append(event.key)
-            if event.tag is Tag.HIDDEN or _is_reply(event):
+            if event.tag is Tag.HIDDEN or event.is_reply:
                 self._replied.add(event.parent)
                 self._unread_replies.append(event)
                 for call in self.segment(event):
@@ -87,7 +87,7 @@ class TreeIndex:
     def reply_ending_in(self, last: Event) -> list[Event]:
         """List a reply's segment, after that of the prefill which it continued."""
         events = self.segment(last)
-        while (begun := self.events.get(events[0].parent)) and _is_reply(begun) and last.tag is not Tag.SUMMARY:
+        while (begun := self.events.get(events[0].parent)) and begun.is_reply and last.tag is not Tag.SUMMARY:
             events = self.segment(begun) + events
         return events
 
@@ -144,7 +144,7 @@ class TreeIndex:
 
     def last_reply(self, seq: int) -> Event | None:
         """Find the last event of the newest reply at or before a place."""
-        return next((e for e in self.ancestry(seq) if e.key and (e.tag is Tag.HIDDEN or _is_reply(e))), None)
+        return next((e for e in self.ancestry(seq) if e.key and (e.tag is Tag.HIDDEN or e.is_reply)), None)
 
     def reply_before(self, reply: Event) -> Event | None:
         return self.last_reply(self.reply_ending_in(reply)[0].parent)
@@ -184,10 +184,6 @@ class TreeIndex:
     def notes_on(self, lineage: Sequence[Event]) -> list[Note]:
         """List the notes as the model reads them on this path."""
         return notes_on({0, *(event.seq for event in lineage)}, self.notes) if self.notes else []
-
-
-def _is_reply(event: Event) -> bool:
-    return event.block.role is Role.ASSISTANT and event.tag is Tag.PLAIN
 
 
 def _aside_key(parent: int, block: Block) -> int:

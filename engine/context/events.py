@@ -100,6 +100,11 @@ class Event(Struct, frozen=True, gc=False):
         return self.block.role is Role.USER and self.tag is Tag.PLAIN
 
     @property
+    def is_reply(self) -> bool:
+        """Whether this is part of a reply that the model gave the agent."""
+        return self.block.role is Role.ASSISTANT and self.tag is Tag.PLAIN
+
+    @property
     def is_agents_call(self) -> bool:
         """Whether this calls one of the agent's own tools."""
         return self.block.kind is Kind.CALL and self.tag is Tag.PLAIN

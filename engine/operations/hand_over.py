@@ -8,7 +8,7 @@ from engine.archive.projects import sessions_in
 from engine.archive.sessions import UnknownSessionError, by_start
 from engine.archive.tree import Tree
 from engine.context.cut import Plan
-from engine.context.events import Role, Tag, Trigger, Window
+from engine.context.events import Trigger, Window
 from engine.context.hand_over import inherited_anchor
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import count
@@ -72,7 +72,7 @@ def _source(session: Session, start: str) -> tuple[Session, Snapshot]:
 
 def _has_begun(snapshot: Snapshot) -> bool:
     """Whether the model has said anything on the way to a place."""
-    return any(event.block.role is Role.ASSISTANT and event.tag is Tag.PLAIN for event in snapshot.lineage)
+    return any(event.is_reply for event in snapshot.lineage)
 
 
 def _refused(live: Window, reason: str) -> Outcome:

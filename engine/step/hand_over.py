@@ -1,6 +1,5 @@
 """A session that `turnleaf run --from` starts goes on from another before its first step."""
 
-from engine.context.events import Role, Tag
 from engine.operations.hand_over import continue_at
 from engine.operations.rollover import note_refusal
 from engine.step.state import StepState
@@ -13,7 +12,7 @@ def continue_if_asked(state: StepState) -> None:
     session, source = state.tree.session, state.incoming.continues
     if not source or session.continued_from or session.parent_name:
         return
-    if any(event.block.role is Role.ASSISTANT and event.tag is Tag.PLAIN for event in state.path):
+    if any(event.is_reply for event in state.path):
         return
     if not (outcome := continue_at(state.tree, state.snapshot(), source)).ok:
         note_refusal(state.tree, outcome.receipt)

@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from django.utils.translation import gettext as _
 
-from engine.context.events import Event, Kind, Role, Tag, Window
+from engine.context.events import Event, Kind, Window
 from engine.step.state import StepState
 
 
@@ -31,5 +31,4 @@ def cut_notice(state: StepState, window: Window) -> str:
 
 
 def _is_said(event: Event) -> bool:
-    block = event.block
-    return block.role is Role.ASSISTANT and block.kind is Kind.TEXT and event.tag is Tag.PLAIN and bool(block.text)
+    return event.is_reply and event.block.kind is Kind.TEXT and bool(event.block.text)
