@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from msgspec import Struct
 
 from dashboard.pages.words import speaker
-from engine.archive.models import Event, Session
+from engine.archive.models import Session
 from engine.search import Hit, find
 
 PAGE_HITS = 20
@@ -35,11 +35,9 @@ def results(request: HttpRequest, session_ids: Sequence[int]) -> Results:
     hits = searched.hits
     page = Paginator(hits[:most], PAGE_HITS).get_page(number)
     sessions = Session.objects.in_bulk({hit.session_id for hit in page})
-    events = Event.objects.filter(session__in=sessions, seq__in={hit.seq for hit in page})
-    tags = {(session_id, seq): tag for session_id, seq, tag in events.values_list("session", "seq", "tag")}
     found = [
-        Found(hit, sessions[hit.session_id], speaker(hit.role, hit.kind, tags[hit.session_id, hit.seq]))
+        Found(hit, sessions[hit.session_id], speaker(hit.role, hit.kind, hit.tag))
         for hit in page
-        if (hit.session_id, hit.seq) in tags
+        if hit.session_id in sessions  # unless it was forgotten a moment ago
     ]
     return Results(found, page, len(hits) > most, bool(searched.unindexed))
