@@ -147,11 +147,10 @@ def _confirm(query: Query, ranking: Ranking, events: Numbers, tokens: int) -> It
         if ranking.is_echo(number) and not query.strict:  # its wording must not lift it over what it retells
             continue
         text = event.text()
-        spans = [snippets.find(text, string, event.is_json(text)) for string in query.strings]
-        if spans[0] and all(spans):
+        if span := snippets.find_all(text, query.strings, event.is_json(text)):
             place = ranking.place(number)
             place = place._replace(chunks=place.chunks[:1]) if query.strict else place
-            yield number, _hit(event, text, spans[0], place, is_exact=True)
+            yield number, _hit(event, text, span, place, is_exact=True)
         tokens -= event.tokens
         if tokens < 0:
             return

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from engine.search import terms
 from engine.search.query import fold
@@ -27,6 +28,12 @@ def find(text: str, string: str, is_json: bool) -> Span | None:
             return start + escaped_offset(piece, at), start + escaped_offset(piece, at + len(string))
         start = end
     return None
+
+
+def find_all(text: str, strings: Sequence[str], is_json: bool) -> Span | None:
+    """Find where the first of some folded strings stands, if the text holds them all."""
+    spans = [find(text, string, is_json) for string in strings]
+    return spans[0] if all(spans) else None
 
 
 def densest(text: str, start: int, rarity: dict[int, float], is_json: bool) -> Span:

@@ -19,9 +19,8 @@ def matches(behind: Mapping[int, int], query: Query) -> list[tuple[EventRow, str
     found = []
     for event, text in _newest(behind):
         is_json = event.is_json(text)
-        spans = [snippets.find(text, string, is_json) for string in query.strings]
-        if spans[0] and all(spans):
-            found.append((event, text, spans[0], True))
+        if span := snippets.find_all(text, query.strings, is_json):
+            found.append((event, text, span, True))
         elif not query.strict and not query.is_name and (span := _most_words(text, query.words, is_json)):
             found.append((event, text, span, False))
         if len(found) == MATCHES:
