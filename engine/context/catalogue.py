@@ -8,7 +8,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, Provider
 
 # The catalogue gives the whole context. From GPT-5 on, OpenAI keeps 128,000 of it for the reply, whatever is asked for.
 REPLY_RESERVE, MIN_RESERVING_CONTEXT = 128_000, 400_000
@@ -37,15 +37,20 @@ def catalogue() -> "DataSnapshot":
     return get_snapshot()
 
 
+def find_model(model: str, seller: "Provider | None" = None) -> "ModelInfo | None":
+    """Look a model up by its name, or by what follows its last slash: in a seller's list, or else in its maker's."""
+    for name in (model, model.rpartition("/")[2]):
+        try:
+            return catalogue().find_provider_model(name, seller, None, None)[1]
+        except LookupError:
+            continue
+    return None
+
+
 @lru_cache(maxsize=256)
 def listed_limit(model: str) -> int:
     """Look up a model's input limit. 0 if the catalogue has none."""
-    for name in (model, model.rpartition("/")[2]):
-        try:
-            return _input_limit(catalogue().find_provider_model(name, None, None, None)[1])
-        except LookupError:
-            continue
-    return 0
+    return _input_limit(entry) if (entry := find_model(model)) else 0
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from engine.context.budget import Usage
-from engine.context.catalogue import catalogue
+from engine.context.catalogue import catalogue, find_model
 from engine.context.options import Options
 from engine.context.sizes import by_model
 
@@ -87,9 +87,4 @@ def _entry(model: str, url: str) -> "ModelInfo | None":
         seller = None
         if url.removesuffix("/v1").endswith(_LOCAL_PORTS):
             return None
-    for name in (model, model.rpartition("/")[2]):
-        try:
-            return catalogue().find_provider_model(name, seller, None, None)[1]
-        except LookupError:
-            continue
-    return None
+    return find_model(model, seller)
