@@ -15,9 +15,8 @@ from django.db.models import QuerySet
 from engine.agents.folders import stated_folder
 from engine.archive.compression import printable
 from engine.archive.models import Session
-from engine.archive.sessions import OWNER
+from engine.archive.sessions import OWNER, shortened
 from engine.context.events import Event, Kind, Role
-from engine.context.identity import hashed
 
 MAX_CHARS = 500  # PostgreSQL indexes no more than 2,700 bytes
 OPENING_EVENTS = 50  # an agent describes its environment within so many
@@ -50,7 +49,7 @@ def project_name(folder: str) -> str:
     name = _normalised(folder)
     if _NO_PROJECT.fullmatch(name):
         return ""
-    return name if len(name) <= MAX_CHARS else f"{name[: MAX_CHARS - 17]}~{hashed(name):x}"
+    return shortened(name, MAX_CHARS)
 
 
 def repository_root(folder: Path) -> Path:

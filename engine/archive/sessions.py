@@ -62,8 +62,12 @@ def by_start(among: QuerySet[Session], start: str) -> Session:
 
 def stored_name(name: str) -> str:
     """Shorten an id to what its column can hold. Overlong ids stay distinct."""
-    name = printable(name)
-    return name if len(name) <= MAX_NAME_CHARS else f"{name[: MAX_NAME_CHARS - 17]}~{hashed(name):x}"
+    return shortened(printable(name), MAX_NAME_CHARS)
+
+
+def shortened(name: str, chars: int) -> str:
+    """Cut a name to so many characters. It then ends in a hash of the whole, so that it stays distinct."""
+    return name if len(name) <= chars else f"{name[: chars - 17]}~{hashed(name):x}"
 
 
 def stored_model(model: str) -> str:
