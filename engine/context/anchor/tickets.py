@@ -57,15 +57,17 @@ def read_tickets(actions: Sequence[Action], asked: str) -> list[Ticket]:
     for action in actions:
         if action.failed or not action.result or action.is_check:
             continue
-        fetched = []
-        for words, ids in _requests(action):
+        if not (requests := [(words, ids) for words, ids in _requests(action) if ids]):
+            continue
+        output, fetched = readable(action.output), []
+        for words, ids in requests:
             for id_ in ids:
                 touched.setdefault(id_, action.call.seq)
                 if not words.isdisjoint(_CLOSING):
                     closed.setdefault(id_, action.call.seq)
-            if ids and _fetches(words, ids, readable(action.output), asked):
+            if _fetches(words, ids, output, asked):
                 fetched += ids
-        for id_, text in _split(readable(action.output)[:_MAX_CHARS], fetched) if fetched else ():
+        for id_, text in _split(output[:_MAX_CHARS], fetched) if fetched else ():
             ticket = Ticket(id_, text, action, action.result, closed.get(id_, 0), touched.get(id_, action.call.seq))
             tickets.setdefault(id_, ticket)
     return list(tickets.values())[:_MAX_TICKETS]
