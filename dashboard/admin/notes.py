@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from dashboard.access import sessions_of
 from dashboard.admin.archive import OwnRows, verbatim
+from dashboard.admin.saving import SavesByOperation
 from dashboard.pages.lines import gist
 from dashboard.pages.links import session_url
 from dashboard.pages.notes import NoteForm, live_text
@@ -89,7 +90,7 @@ class SavingForm(NoteForm):
 
 
 @admin.register(Note)
-class NoteAdmin(OwnRows):
+class NoteAdmin(SavesByOperation, OwnRows):
     form = SavingForm
     change_form_template = "admin/note.html"
     list_display = ["name", "session", "excerpt", "version", "author", "created"]
@@ -139,12 +140,6 @@ class NoteAdmin(OwnRows):
     def response_change(self, request: HttpRequest, obj: Note) -> HttpResponse:
         request.path = _change_url(obj.pk)  # where "continue editing" leads
         return super().response_change(request, obj)
-
-    def changeform_view(
-        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
-    ) -> Any:
-        # Django's own wraps this in a transaction, which would take the database's lock before the session's.
-        return self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined]
 
     @admin.display(description=_("Excerpt"))
     def excerpt(self, note: Note) -> str:

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
+from dashboard.admin.saving import SavesByOperation
 from dashboard.pages.project import project_url, projects_of
 from engine.archive.models import ProjectNote, ProjectPin
 from engine.context.merging import merged
@@ -63,7 +64,7 @@ class PinForm(ProjectForm):
         return text
 
 
-class OwnProjects(admin.ModelAdmin):  # type: ignore[type-arg]
+class OwnProjects(SavesByOperation):
     """Lets each member of staff edit their own rows, and no other's."""
 
     list_filter = ["project"]
@@ -81,12 +82,6 @@ class OwnProjects(admin.ModelAdmin):  # type: ignore[type-arg]
         form = cast(type[ProjectForm], super().get_form(request, obj, change, **options))  # a new class at each call
         form.user = cast(User, request.user)
         return form
-
-    def changeform_view(
-        self, request: HttpRequest, object_id: str | None = None, form_url: str = "", extra_context: Any = None
-    ) -> Any:
-        # Django's own wraps this in a transaction, which would take the database's lock before the writers' queue.
-        return self._changeform_view(request, object_id, form_url, extra_context)  # type: ignore[attr-defined]
 
     def view_on_site(self, row: ProjectNote | ProjectPin) -> str:
         return project_url(row.project)
