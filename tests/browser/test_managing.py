@@ -68,6 +68,8 @@ def test_empty_list_imports_this_machines_logs_and_connect_stays(start_server, s
     expect(page.locator("#sizes div", has_text=agent.model.name)).to_contain_text("32,000")
     *turnleaf, _run, _agent = shlex.split(page.locator("#run-pi").text_content())
     bare = {"PATH": "/usr/bin:/bin", "HOME": str(server.folder)}
+    if url := server.env.get("TURNLEAF_DATABASE_URL"):  # it may hold a password, so no page shows it
+        bare["TURNLEAF_DATABASE_URL"] = url
     assert agent.session in subprocess.check_output(["env", *turnleaf, "export", agent.session], env=bare, text=True)
 
 
