@@ -11,11 +11,6 @@ from tests.team.members import Member
 DECISION = "We chose NATS for the queue, because Kafka needs a JVM."
 
 
-@pytest.fixture
-def shop(tmp_path):
-    return f"/srv/{tmp_path.name}"
-
-
 def yesterday(server, folder, name=""):
     agent = agent_in(server, folder, "messages")
     if name:
