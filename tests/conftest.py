@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.rig")
+pytest.register_assert_rewrite("tests.rig", "tests.gateway.strict")
 
 from hypothesis import HealthCheck, settings  # noqa: E402
 

@@ -8,7 +8,7 @@ import re
 
 from PIL import Image
 
-from tests.rig import Part, fail
+from tests.rig import Part, fail, say
 
 OPAQUE = "The request could not be served."
 
@@ -27,11 +27,27 @@ def enforce(agent, breaks, wording=OPAQUE, status=400):
     return refused
 
 
+def revive(agent, refused, *defects):
+    """The next message is answered, and the one after it extends that request and is not refused first."""
+    assert agent.ask("Still there?", "Alive.").text == "Alive."
+    count, revived = len(refused), agent.model.last
+    assert count and agent.ask("Go on.", "On.").text == "On."
+    assert len(refused) == count and agent.model.last.extends(revived) and "ctx_history" in revived.tools
+    assert agent.state()["windowNo"] == 1 and {mend["defect"] for mend in mends_of(agent)} == set(defects)
+    return revived
+
+
 def photo(width=64, height=48, kind="PNG"):
     """An image of noise, which no format can compress."""
     noise = Image.frombytes("RGB", (width, height), random.randbytes(3 * width * height))
     noise.save(file := io.BytesIO(), kind)
     return Part("image", base64.b64encode(file.getvalue()).decode())
+
+
+def with_images(agent, images):
+    for n, each in enumerate(images):
+        agent.hear(f"Page {n}.", each).recall(say("Seen."))
+    return [each.text for each in images]
 
 
 def images_in(seen):
