@@ -27,11 +27,11 @@ from engine.archive.models import Session
 from engine.archive.projects import project_of, repository_root
 from engine.archive.sessions import UnknownSessionError, by_start, owner
 from engine.context.amounts import parse_budget
-from engine.gateway import facts, keys, upstreams
+from engine.gateway import keys, launch_headers, upstreams
 
 API_SECONDS = 15
 NOT_FOUND = 127  # as a shell has it
-OUR_SEGMENTS = re.compile(rf"/to/({keys.PATTERN.pattern}/)?({facts.MARK}[\w-]*/)?")
+OUR_SEGMENTS = re.compile(rf"/to/({keys.PATTERN.pattern}/)?({launch_headers.MARK}[\w-]*/)?")
 
 
 class Connection(Struct, frozen=True):
@@ -46,7 +46,7 @@ class Connection(Struct, frozen=True):
         """Return what an agent takes in place of a provider's base URL. Keywords are facts about this machine."""
         provider = _checked(provider, "A provider's base URL")
         told = self.facts | ({} if self.is_remote else local_facts) if self.reads_facts else {}
-        key, segment = self.key and f"{self.key}/", f"{facts.path_segment(told)}/" if told else ""
+        key, segment = self.key and f"{self.key}/", f"{launch_headers.path_segment(told)}/" if told else ""
         if _is_at(self.server, provider) or f"/to/{keys.PREFIX}" in provider:  # it leads through a Turnleaf already
             return OUR_SEGMENTS.sub(lambda old: f"/to/{old[1] or key}{segment or old[2] or ''}", provider, count=1)
         path = self.ask("route", url=provider)["path"] if self.is_remote else upstreams.register(provider)
@@ -106,7 +106,7 @@ def connect(options: dict[str, Any]) -> Connection:
     key = (options["key"] or USERS_ENVIRONMENT.get("TURNLEAF_KEY", "")).strip()
     if key and not keys.PATTERN.fullmatch(key):
         raise CommandError(f"A Turnleaf key is {keys.PREFIX} and 48 more characters. Copy the whole of yours.")
-    told = {name: str(options[name]) for name in facts.NAMES if options.get(name) is not None}
+    told = {name: str(options[name]) for name in launch_headers.NAMES if options.get(name) is not None}
     if "project" in told:
         told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
     if "from" in told and not (remote or key):

@@ -70,7 +70,7 @@ def draw(session: Session, budget: Budget) -> Chart | None:
     if not teeth:
         return None
     opened = {window.number: window for window in windows if window.number >= min(teeth)}
-    points, drops = _joined(teeth, opened, session.readings.filter(window__lt=oldest).count())
+    points, drops = _joined(teeth, opened, session.usage_records.filter(window__lt=oldest).count())
     first, last = points[0].step, points[-1].step
     peak = max(point.tokens for tooth in teeth.values() for point in tooth)  # a refused request may run off the top
     top = max(1, peak, min(budget.size, FLATTEST * peak))
@@ -89,11 +89,11 @@ def draw(session: Session, budget: Budget) -> Chart | None:
 
 
 def _thinned(session: Session, oldest: int) -> dict[int, list[Point]]:
-    """Reduce the readings to few enough points, by window. Here a point's `step` is how many steps it stands for."""
-    readings = session.readings.filter(window__gte=oldest)
-    begin = readings.order_by("pk").values_list("seq", flat=True).first() or 0
+    """Reduce the records to few enough points, by window. Here a point's `step` is how many steps it stands for."""
+    usage_records = session.usage_records.filter(window__gte=oldest)
+    begin = usage_records.order_by("pk").values_list("seq", flat=True).first() or 0
     stride = (session.last_seq - begin) // POINTS + 1
-    buckets = readings.values("window", bucket=F("seq") / stride).order_by("window", "bucket")
+    buckets = usage_records.values("window", bucket=F("seq") / stride).order_by("window", "bucket")
     peaks = buckets.annotate(steps=Count("pk"), peak=Max(Coalesce("input", "estimated")), hit=Max("cached"))
     teeth = defaultdict(list)
     for row in peaks:

@@ -104,7 +104,7 @@ def requests_and_answers(rows: Sequence[Row]) -> list[int]:
     answer: list[int] = []
     for place, row in enumerate(rows):
         event = row.event
-        if event.is_request:
+        if event.is_user_message:
             places += [*answer, place]
             answer = []
         elif event.block.role is Role.USER and answer[-1:] == [place - 1]:  # the agent began this turn, with a notice

@@ -53,7 +53,7 @@ def basis(session: Session) -> str:
 
 def steps_left(session: Session, budget: Budget) -> int | None:
     """Estimate the steps until the forced band, at the recent pace. None while there is no pace to go by."""
-    recent = session.readings.order_by("-pk").values_list("window", Coalesce("input", "estimated"))
+    recent = session.usage_records.order_by("-pk").values_list("window", Coalesce("input", "estimated"))
     sizes = list(recent[: PACE_STEPS + 1])
     growth = [new[1] - old[1] for new, old in pairwise(sizes) if new[0] == old[0] and new > old]
     return max(0, ceil((budget.forced - session.used_tokens) * len(growth) / sum(growth))) if growth else None

@@ -40,7 +40,7 @@ def session_page(request: HttpRequest, name: str) -> HttpResponse:
         "parts": meter.parts(session),
         "basis": meter.basis(session),
         "steps_left": meter.steps_left(session, budget),
-        "usage": session.readings.aggregate(sent=Sum("input"), hit=Sum("cached")),
+        "usage": session.usage_records.aggregate(sent=Sum("input"), hit=Sum("cached")),
         "chart": chart.draw(session, budget),
         "windows": windows.get_page(request.GET.get("windows", holding_window)),
         "rescues": rescues.get_page(request.GET.get("rescues")),

@@ -88,11 +88,11 @@ def _through(session: Session, seq: int) -> tuple[Conversation, int]:
 
 
 def _outline(rows: Sequence[Row], marks: Mapping[int, list[Mark]], around: int) -> list[Heading]:
-    places = [place for place, row in enumerate(rows) if row.event.is_request or place in marks]
+    places = [place for place, row in enumerate(rows) if row.event.is_user_message or place in marks]
     middle, headings = bisect_left(places, around), []
     for place in places[max(0, middle - OUTLINE_REQUESTS) : middle + OUTLINE_REQUESTS]:
         event = rows[place].event
-        if event.is_request:
+        if event.is_user_message:
             headings.append(Heading(event.seq, gist(event.block.text)))
         headings += [Heading(event.seq, mark=mark) for mark in marks.get(place, ()) if mark.kind == "window"]
     return headings

@@ -17,7 +17,7 @@ from dashboard.access import sessions_of
 from dashboard.pages import days
 from dashboard.pages.links import number_in
 from dashboard.pages.words import percent
-from engine.archive.models import Reading
+from engine.archive.models import UsageRecord
 
 PERIODS = (7, 30, 90, 365)  # days
 PAGE_BREAKS = 20
@@ -67,7 +67,7 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     today = datetime.now(zone).date()
     dates = [today - timedelta(back) for back in reversed(range(period))]
     start, end = (datetime.combine(day, time.min, zone).timestamp() for day in (dates[0], today + timedelta(1)))
-    calls = Reading.calls.filter(session__in=sessions_of(request.user), time__gte=start, time__lt=end)
+    calls = UsageRecord.calls.filter(session__in=sessions_of(request.user), time__gte=start, time__lt=end)
     by_day, breaks = _by_day(calls, zone), calls.exclude(cache_break="")
     top = max((max(spend.cost, spend.whole) for spend in by_day.values()), default=0)
     context = {
@@ -88,12 +88,12 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/usage.html", context)
 
 
-def _by(calls: QuerySet[Reading], column: str) -> list[Spend]:
+def _by(calls: QuerySet[UsageRecord], column: str) -> list[Spend]:
     rows = (Spend(**row) for row in calls.values(key=F(column)).annotate(**SUMS))
     return sorted(rows, key=lambda spend: (spend.cost, spend.sent), reverse=True)
 
 
-def _by_day(calls: QuerySet[Reading], zone: tzinfo) -> dict[date, Spend]:
+def _by_day(calls: QuerySet[UsageRecord], zone: tzinfo) -> dict[date, Spend]:
     quarters = defaultdict(list)
     for row in calls.values(quarter=Floor(F("time") / QUARTER_SECONDS)).annotate(**SUMS):
         quarters[datetime.fromtimestamp(row["quarter"] * QUARTER_SECONDS, zone).date()].append(row)

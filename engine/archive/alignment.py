@@ -11,9 +11,9 @@ from itertools import takewhile
 
 from engine.archive.index import TreeIndex
 from engine.context.events import Block, Event, Kind, Label
-from engine.context.evidence import is_distinctive, resembles
 from engine.context.identity import fingerprint
 from engine.context.message import Message
+from engine.context.session_matching import is_distinctive, resembles
 
 MAX_CANDIDATES = 4  # of the archived replies that say the same, only the newest are tried
 

@@ -3,28 +3,30 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from engine.archive.models import Landmark, Session
+from engine.archive.models import DistinctiveReply, Session
 from engine.context.events import Role
-from engine.context.evidence import is_distinctive, landmark
 from engine.context.identity import call_fingerprint, has_random_id
 from engine.context.message import Message
+from engine.context.session_matching import distinctive_fingerprint, is_distinctive
 
 NEAR, FAR = 8, 200  # messages from a history's end. A head is mostly near, and is not looked for past FAR
 
 
 def continued_session(user_id: int, messages: Sequence[Message], system_hash: int = 0) -> Session | None:
     """Find the session whose head a history runs through, or, if it was rewritten, whose newest reply it has."""
-    return _by_key(user_id, messages, system_hash) or _by_landmark(user_id, messages)
+    return _by_key(user_id, messages, system_hash) or _by_reply(user_id, messages)
 
 
-def sessions_with_landmark(user_id: int, messages: Sequence[Message], most: int) -> list[int]:
+def sessions_with_reply(user_id: int, messages: Sequence[Message], most: int) -> list[int]:
     """List the newest sessions with no id in which the model gave this history's newest distinctive reply."""
-    found = Landmark.objects.filter(hash=newest_landmark(messages)).values_list("session_id", "session__user_id")
+    found = DistinctiveReply.objects.filter(hash=newest_fingerprint(messages)).values_list(
+        "session_id", "session__user_id"
+    )
     return sorted((pk for pk, owner in found if owner == user_id), reverse=True)[:most]
 
 
 def newest_call(messages: Sequence[Message]) -> int:
-    """Return the landmark of the newest call with a random id.
+    """Return the fingerprint of the newest call with a random id.
 
     A request leaves no other on its session: a text may be a greeting that every chat of an app starts with.
     """
@@ -32,9 +34,9 @@ def newest_call(messages: Sequence[Message]) -> int:
     return next((call_fingerprint(call) for call in calls if has_random_id(call)), 0)
 
 
-def newest_landmark(messages: Sequence[Message]) -> int:
+def newest_fingerprint(messages: Sequence[Message]) -> int:
     replies = (message for message in islice(reversed(messages), FAR) if message.is_reply)
-    return next(filter(None, (landmark(reply.blocks) for reply in replies)), 0)
+    return next(filter(None, (distinctive_fingerprint(reply.blocks) for reply in replies)), 0)
 
 
 def _by_key(user_id: int, messages: Sequence[Message], system_hash: int) -> Session | None:
@@ -63,8 +65,8 @@ def _has_distinctive_work(messages: Sequence[Message]) -> bool:
     return is_distinctive(work)
 
 
-def _by_landmark(user_id: int, messages: Sequence[Message]) -> Session | None:
-    for mark in filter(None, dict.fromkeys((newest_landmark(messages), newest_call(messages)))):
+def _by_reply(user_id: int, messages: Sequence[Message]) -> Session | None:
+    for mark in filter(None, dict.fromkeys((newest_fingerprint(messages), newest_call(messages)))):
         found = _own(user_id, head_call=mark)
         if len(found) == 1 or (found and mark == newest_call(messages)):  # only a fork shares a random id
             return min(found, key=lambda session: session.pk)

@@ -70,7 +70,7 @@ def repository_root(folder: Path) -> Path:
 def folder_in(agent: str, system: str, events: Iterable[Event]) -> str:
     """Find the folder that an agent names in its system prompt, or in its own texts before the first reply."""
     opening = takewhile(lambda event: event.block.role is not Role.ASSISTANT, events)
-    own = (event.block.text for event in opening if event.block.kind is Kind.TEXT and not event.is_request)
+    own = (event.block.text for event in opening if event.block.kind is Kind.TEXT and not event.is_user_message)
     return stated_folder(agent, [system, *own])
 
 

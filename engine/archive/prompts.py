@@ -18,15 +18,19 @@ def note_use(session: models.Session, prompt: Prompt) -> None:
 
 
 def delete_unused(user_id: int) -> None:
-    """Delete the prompts that none of a user's sessions has sent. An imported one is named by readings alone."""
-    readings = models.Reading.calls.filter(session__user_id=user_id)
+    """Delete the prompts that none of a user's sessions has sent. An imported one is named by usage records alone."""
+    usage_records = models.UsageRecord.calls.filter(session__user_id=user_id)
     uses = models.PromptUse.objects.filter(session__user_id=user_id)
     unused = models.Prompt.objects.filter(user_id=user_id).exclude(hash__in=uses.values("hash"))
-    unused.exclude(hash__in=readings.values("system_hash")).exclude(hash__in=readings.values("tools_hash")).delete()
+    unused.exclude(hash__in=usage_records.values("system_hash")).exclude(
+        hash__in=usage_records.values("tools_hash")
+    ).delete()
 
 
 def missing(session: models.Session) -> set[int]:
     """Return the hashes of the prompts that a session has sent, and that are not stored."""
     named = {*session.prompt_uses.values_list("hash", flat=True)}
-    named |= {each for pair in session.readings.values_list("system_hash", "tools_hash").distinct() for each in pair}
+    named |= {
+        each for pair in session.usage_records.values_list("system_hash", "tools_hash").distinct() for each in pair
+    }
     return named - {0, *models.Prompt.objects.filter(user_id=session.user_id).values_list("hash", flat=True)}

@@ -85,7 +85,7 @@ def title_from(text: str) -> str:
 
 def first_request_title(path: Iterable[events.Event]) -> str:
     """Make the title that a session has until its agent gives it a title."""
-    asked = (event.block.text for event in path if event.is_request and event.block.kind is events.Kind.TEXT)
+    asked = (event.block.text for event in path if event.is_user_message and event.block.kind is events.Kind.TEXT)
     return title_from(next(filter(str.strip, asked), ""))
 
 

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from msgspec import Struct, field
 
-from engine.context import requests, standing, view
-from engine.context.anchor import Handover, write_anchor
+from engine.context import standing, user_messages, view
+from engine.context.anchor import AnchorInput, write_anchor
 from engine.context.events import Event, Tag, Trigger, Window
 from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
@@ -74,11 +74,11 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
     before_cut, budget = snapshot.path[:start], snapshot.budget
     taken = snapshot.prompt_tokens + tokens_of(standing.in_force(before_cut))
     spare = 0 if trigger in _CLEAN_PAGE else budget.share(MATERIAL_RATIO) - taken
-    first, newest = (tuple(e.seq for e in said if e.seq not in tail) for said in requests.to_keep(snapshot, spare))
+    first, newest = (tuple(e.seq for e in said if e.seq not in tail) for said in user_messages.to_keep(snapshot, spare))
     cut, kept = snapshot.path[start].seq, {*first, *newest}
     models_notes, user_notes = by_author(snapshot.notes)
     anchor = write_anchor(
-        Handover(
+        AnchorInput(
             number=snapshot.next_number,
             path=snapshot.lineage,
             cut=cut,

@@ -95,7 +95,7 @@ class Event(Struct, frozen=True, gc=False):
     prefix_hash: int = 0  # of a thought: the hash of the prompt that the model had before it
 
     @property
-    def is_request(self) -> bool:
+    def is_user_message(self) -> bool:
         """Whether a person wrote this."""
         return self.block.role is Role.USER and self.tag is Tag.PLAIN
 

@@ -40,7 +40,7 @@ class Snapshot(Struct, frozen=True):
         open_end = list(takewhile(_is_no_answer, reversed(self.lineage)))
         lineage, seqs = self.lineage[: len(self.lineage) - len(open_end)], {event.seq for event in open_end}
         path = [event for event in self.path if event.seq not in seqs]
-        if not (lineage and path and any(event.is_request for event in open_end)) or self.window.at in seqs:
+        if not (lineage and path and any(event.is_user_message for event in open_end)) or self.window.at in seqs:
             return self
         return replace(self, path=path, lineage=lineage)
 

@@ -90,7 +90,7 @@ def step_starts(path: Sequence[Event]) -> list[int]:
             turn = i if role is Role.USER else None
             if role is Role.ASSISTANT and not running:
                 starts.append(i)
-        if turn is not None and event.is_request:
+        if turn is not None and event.is_user_message:
             starts.append(turn)
             turn, running = None, set()
         if block.kind is Kind.OTHER and block.call_id:

@@ -9,7 +9,7 @@ from django.conf import settings
 from yarl import URL
 
 from engine.agents import without_private_parts
-from engine.gateway import access, facts, metrics, releasing, upstreams
+from engine.gateway import access, codex_log_repair, launch_headers, metrics, upstreams
 from engine.gateway.client import Destination, headers_up
 from engine.gateway.exchange import (
     EVENT_STREAM,
@@ -53,7 +53,7 @@ async def gateway(scope: Scope, receive: Receive, send: Send) -> None:
 async def _serve(exchange: Exchange) -> None:
     access.refuse_strangers(exchange)
     user_id = await access.user_of(exchange)
-    facts.move_to_headers(exchange)
+    launch_headers.move_to_headers(exchange)
     name, url = await _resolve(exchange.scope)
     body, method, headers = await exchange.read(), exchange.scope["method"], exchange.scope["headers"]
     if method != "POST" or (route := route_of(url.path)) is None:
@@ -62,7 +62,7 @@ async def _serve(exchange: Exchange) -> None:
         return
     destination = Destination(name, method, url, headers_up(headers, b"content-encoding"))
     request, outcome = await work(_parse_and_dispatch, exchange, user_id, destination, route, body)
-    releasing.watch(user_id, exchange.headers, request)
+    codex_log_repair.watch(user_id, exchange.headers, request)
     match outcome:
         case LocalReply():
             await _reply_locally(exchange, request, outcome)

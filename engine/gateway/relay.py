@@ -11,7 +11,7 @@ from engine.archive import incidents
 from engine.context.events import Kind
 from engine.gateway.client import FAILURES, Destination, headers_down
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
-from engine.gateway.patience import Patience
+from engine.gateway.retry import Retries
 from engine.gateway.threads import work
 from engine.step import overgrowth
 from engine.step.incoming import Passthrough
@@ -72,7 +72,7 @@ class Relay:
         self.headers: list[tuple[bytes, bytes]] = []
         self.notice: Notice | None = None
         self.first_error: ErrorResponse | None = None  # since the provider last took a request
-        self.patience = Patience()
+        self.retries = Retries()
         self.pulse: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
@@ -169,7 +169,7 @@ class Relay:
         self.first_error = self.first_error or error
         if (remedy := await self._recover(refused)) is not Remedy.NONE:
             return await self._follow(remedy)
-        if self.exchange.started and await self.patience.waited(status, error.headers):
+        if self.exchange.started and await self.retries.waited(status, error.headers):
             self.first_error = None
             return True
         await self._pass_on(error if self.step.recovery.met_service_error else self.first_error)

@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from msgspec import Struct
 
 from engine.archive.index import TreeIndex
-from engine.archive.models import Reading, Session, Upstream
+from engine.archive.models import Session, Upstream, UsageRecord
 from engine.archive.tree import Tree
 from engine.context import caching
 from engine.context.budget import Usage
@@ -19,7 +19,7 @@ from engine.context.prices import rates_for
 
 
 class _Last(Struct, frozen=True):
-    reading: Reading | None  # the main conversation's newest
+    record: UsageRecord | None  # the main conversation's newest
     calls: int  # the session's count at that time, which shows whether another server has made one since
 
 
@@ -27,29 +27,29 @@ _last: WeakKeyDictionary[TreeIndex, _Last] = WeakKeyDictionary()
 
 
 def charge(
-    tree: Tree, reading: Reading, usage: Usage | None, upstream: str, options: Options, *, whole: int | None = None
+    tree: Tree, record: UsageRecord, usage: Usage | None, upstream: str, options: Options, *, whole: int | None = None
 ) -> None:
     """Price a call, add it to the session's bill, and queue its reading.
 
     `whole` is the size that it would have had with the whole history, if that is larger, or 0 for a call that only
     Turnleaf's tools caused.
     """
-    session, before = tree.session, _last_reading(tree)
+    session, before = tree.session, _last_record(tree)
     if usage:
-        reading.output, reading.cached, reading.written = usage.output, usage.cached, usage.written
-        reading.input = (usage.last_round or usage).input
-        now = _call(reading, usage)
-        earlier = _call(before, _usage(before)) if before and before.input and not reading.aside else None
+        record.output, record.cached, record.written = usage.output, usage.cached, usage.written
+        record.input = (usage.last_round or usage).input
+        now = _call(record, usage)
+        earlier = _call(before, _usage(before)) if before and before.input and not record.aside else None
         if before and earlier and (missed := caching.missed_tokens(earlier.usage, usage.last_round or usage)):
-            continues = any(event.seq == before.seq for event in tree.index.ancestry(reading.seq))
-            reading.missed, reading.cache_break = missed, caching.cause_of_break(earlier, now, continues=continues)
+            continues = any(event.seq == before.seq for event in tree.index.ancestry(record.seq))
+            record.missed, record.cache_break = missed, caching.cause_of_break(earlier, now, continues=continues)
         unmanaged = caching.with_whole_history(now, earlier, before.whole_input if before else 0, whole or 0)
-        reading.whole_input = before.whole_input if whole == 0 and before else unmanaged.input
-        if rates := rates_for(reading.model, _url_of(upstream), options, reading.time):
-            reading.cost_usd, reading.whole_cost_usd = rates.cost(usage), 0 if whole == 0 else rates.cost(unmanaged)
-    session.add_call(reading.cost_usd, reading.whole_cost_usd)
-    tree.attach(reading)
-    _last[tree.index] = _Last(before if reading.aside else reading, session.calls)
+        record.whole_input = before.whole_input if whole == 0 and before else unmanaged.input
+        if rates := rates_for(record.model, _url_of(upstream), options, record.time):
+            record.cost_usd, record.whole_cost_usd = rates.cost(usage), 0 if whole == 0 else rates.cost(unmanaged)
+    session.add_call(record.cost_usd, record.whole_cost_usd)
+    tree.attach(record)
+    _last[tree.index] = _Last(before if record.aside else record, session.calls)
 
 
 def dollars(amount: float) -> str:
@@ -77,22 +77,22 @@ def cost_lines(session: Session) -> list[str]:
     return [" ".join(lines)]
 
 
-def _last_reading(tree: Tree) -> Reading | None:
+def _last_record(tree: Tree) -> UsageRecord | None:
     session, known = tree.session, _last.get(tree.index)
     if known and known.calls == session.calls:
-        return known.reading
+        return known.record
     try:
-        return session.readings.order_by("id").last() if session.pk and session.calls else None
+        return session.usage_records.order_by("id").last() if session.pk and session.calls else None
     except DatabaseError:
         return None
 
 
-def _call(reading: Reading, usage: Usage) -> caching.Call:
-    return caching.Call(usage, reading.model, reading.time, reading.window, reading.system_hash, reading.tools_hash)
+def _call(record: UsageRecord, usage: Usage) -> caching.Call:
+    return caching.Call(usage, record.model, record.time, record.window, record.system_hash, record.tools_hash)
 
 
-def _usage(reading: Reading) -> Usage:
-    return Usage(reading.input or 0, reading.output, reading.cached, reading.written)
+def _usage(record: UsageRecord) -> Usage:
+    return Usage(record.input or 0, record.output, record.cached, record.written)
 
 
 def _url_of(upstream: str) -> str:

@@ -15,7 +15,7 @@ from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
 from engine.operations import pins, receipts
 from engine.operations.budget import set_budget_at
-from engine.operations.hand_over import continue_at
+from engine.operations.continuation import continue_at
 from engine.operations.outcome import Outcome, unwritable
 from engine.operations.report import report_at
 from engine.operations.rescue import rescue_at

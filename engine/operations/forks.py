@@ -11,10 +11,10 @@ from engine.archive.models import Event, Session
 from engine.archive.placement import place
 from engine.archive.tree import Tree
 from engine.context import events
-from engine.context.evidence import is_distinctive
 from engine.context.identity import has_random_id, hashed, same_content
 from engine.context.message import Message
 from engine.context.options import Options
+from engine.context.session_matching import is_distinctive
 from engine.operations import meter
 
 KEYS_AT_ONCE = 500
@@ -39,7 +39,7 @@ def _sources(session: Session, messages: Sequence[Message]) -> set[int]:
     found = {
         *_holders(others, replies, MAX_LOOKALIKES if messages[-1].results_hash else 0),
         *_holders(summaries, list(accumulate(opening, hashed, initial=0))),
-        *heads.sessions_with_landmark(session.user_id, messages, 1),
+        *heads.sessions_with_reply(session.user_id, messages, 1),
         continued.pk if continued else 0,
     }
     return found - {0, session.pk}

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from msgspec import Struct
 
 from engine.archive import counters, incidents
-from engine.archive.models import Incident, Reading, Window
+from engine.archive.models import Incident, UsageRecord, Window
 from engine.context import reminders, tokens
 from engine.context.events import Trigger
 
@@ -49,8 +49,8 @@ def probe(user: User) -> Probe:
     last = (
         Window.objects.filter(session__user=user).exclude(trigger=Trigger.UNDO).exclude(receipt="").defer("body").last()
     )
-    refusal, fault = incidents.newest(Incident.Kind.REFUSAL, user), incidents.newest(Incident.Kind.FAULT, user)
-    reports = list(Reading.objects.order_by("-id").values_list("input", flat=True)[:DEGRADED_AFTER])
+    refusal, fault = incidents.newest(Incident.Kind.DECLINED, user), incidents.newest(Incident.Kind.FAULT, user)
+    reports = list(UsageRecord.objects.order_by("-id").values_list("input", flat=True)[:DEGRADED_AFTER])
     given = counters.totals("reminder:")
     return Probe(
         version=version("turnleaf"),

@@ -32,7 +32,7 @@ def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) 
     if bar or not plan.gains:
         reason = bar or receipts.too_little(snapshot, plan)
         if not preview:
-            note_refusal(tree, reason)
+            note_declined(tree, reason)
         headline = _("No new window") if bar else _("No new window · too little to archive")
         return Outcome(False, receipts.failure(headline, reason), snapshot.window.number)
     receipt = receipts.opened(snapshot, plan, preview=preview)
@@ -50,9 +50,9 @@ def barred(session: Session, options: Options) -> str:
     return ""
 
 
-def note_refusal(tree: Tree, reason: str) -> None:
+def note_declined(tree: Tree, reason: str) -> None:
     """Replace the session's last refusal by this one: a pending `new_context` may be refused at every step."""
-    refusals = tree.session.incidents.filter(kind=Incident.Kind.REFUSAL)
+    refusals = tree.session.incidents.filter(kind=Incident.Kind.DECLINED)
     tree.on_save(refusals.delete)
-    tree.on_save(lambda: refusals.create(session=tree.session, kind=Incident.Kind.REFUSAL, text=reason))
+    tree.on_save(lambda: refusals.create(session=tree.session, kind=Incident.Kind.DECLINED, text=reason))
     tree.save(touch=False)

@@ -13,8 +13,8 @@ from engine.archive.placement import last_placed
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.budget import Budget, Cap
+from engine.context.continuation import inherited_by
 from engine.context.events import Event, Kind, Tag
-from engine.context.hand_over import inherited_by
 from engine.context.options import Options
 from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from engine.archive import sessions
 from engine.archive.index import TreeIndex
-from engine.archive.models import Reading
+from engine.archive.models import UsageRecord
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.events import Tag
@@ -24,17 +24,17 @@ def charge_step(
 ) -> None:
     """Charge a step's call, whose request ended at `seq`. `ours` is whether its reply only calls Turnleaf's tools."""
     incoming, prompt = state.incoming, sent.injected.prompt
-    reading = _reading(incoming, state.tree, seq, sent.window.number, aside=aside)
-    reading.estimated = sent.used_tokens
+    record = _record(incoming, state.tree, seq, sent.window.number, aside=aside)
+    record.estimated = sent.used_tokens
     if not aside:
-        reading.system_hash, reading.tools_hash = prompt.system_hash, prompt.tools_hash
+        record.system_hash, record.tools_hash = prompt.system_hash, prompt.tools_hash
     whole = 0 if ours else None
     if usage and not ours and sent.window.number > 1:
         # Without Turnleaf, the agent would have had to compact at the model's limit.
         whole = max(
             usage.input, min(sent.budget.window, usage.input + sent.budget.scaled(_tokens_left_out(state, sent)))
         )
-    billing.charge(state.tree, reading, usage, incoming.upstream, incoming.options, whole=whole)
+    billing.charge(state.tree, record, usage, incoming.upstream, incoming.options, whole=whole)
 
 
 def charged(incoming: Incoming, tree: Tree, passthrough: Passthrough) -> Passthrough:
@@ -53,14 +53,14 @@ def charged(incoming: Incoming, tree: Tree, passthrough: Passthrough) -> Passthr
 
 
 def _charge_passed(incoming: Incoming, tree: Tree, usage: Usage | None) -> None:
-    reading = _reading(incoming, tree, tree.session.head, tree.session.window_no, aside=True)
-    billing.charge(tree, reading, usage, incoming.upstream, incoming.options)
+    record = _record(incoming, tree, tree.session.head, tree.session.window_no, aside=True)
+    billing.charge(tree, record, usage, incoming.upstream, incoming.options)
     tree.save()
 
 
-def _reading(incoming: Incoming, tree: Tree, seq: int, window: int, *, aside: bool) -> Reading:
+def _record(incoming: Incoming, tree: Tree, seq: int, window: int, *, aside: bool) -> UsageRecord:
     model = sessions.stored_model(incoming.request.model)
-    return Reading(
+    return UsageRecord(
         session_id=tree.session.pk, seq=seq, window=window, estimated=0, time=time.time(), model=model, aside=aside
     )
 

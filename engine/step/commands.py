@@ -35,6 +35,6 @@ def _trailing_non_requests(state: StepState) -> list[Event]:
     """List the commands and the agent's own texts after the last request, reply or result, newest first."""
 
     def is_no_request(event: Event) -> bool:
-        return event.block.role in (Role.USER, Role.SYSTEM) and not event.is_request
+        return event.block.role in (Role.USER, Role.SYSTEM) and not event.is_user_message
 
     return list(takewhile(is_no_request, reversed(state.path)))

@@ -14,8 +14,8 @@ from engine.context.budget import Usage
 from engine.context.cut import plan_rollover
 from engine.context.events import Event, Role, Tag, Trigger
 from engine.context.message import Message
-from engine.context.requests import turns_of
 from engine.context.tokens import count
+from engine.context.user_messages import turns_of
 from engine.operations import receipts, rescue
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window

@@ -19,7 +19,7 @@ from engine.context.identity import hashed
 from engine.context.message import Message
 from engine.context.options import Options
 from engine.operations.probe import Measurements
-from engine.step import compaction, hand_over, titles
+from engine.step import compaction, continuation, titles
 from engine.step.charges import charged
 from engine.step.incoming import Incoming, LocalReply, Passthrough
 from engine.step.outgoing import whole_history
@@ -42,7 +42,7 @@ def dispatch(
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
-        origin, continues = _origin(headers), unquote(headers.get(hand_over.HEADER, ""))
+        origin, continues = _origin(headers), unquote(headers.get(continuation.HEADER, ""))
         outcome = _in_its_session(
             Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin, continues)
         )

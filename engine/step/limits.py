@@ -7,7 +7,7 @@ from django.db import DatabaseError
 from django.db.models import Max
 
 from engine.archive import incidents
-from engine.archive.models import Reading, Session
+from engine.archive.models import Session, UsageRecord
 from engine.archive.sessions import stored_model
 from engine.context.budget import MAX_JUMP, Usage, is_inflated
 from engine.context.overflow import Ceiling, ErrorKind, Verdict
@@ -82,11 +82,11 @@ def _take_count(state: StepState, view: View, size: int) -> None:
 
 def _largest_taken(state: StepState, since: int) -> int:
     incoming = state.incoming
-    readings = Reading.objects.filter(
+    usage_records = UsageRecord.objects.filter(
         session__upstream=incoming.upstream, session__model=stored_model(incoming.request.model), time__gt=since
     )
     try:
-        return readings.aggregate(largest=Max("input"))["largest"] or 0
+        return usage_records.aggregate(largest=Max("input"))["largest"] or 0
     except DatabaseError as error:
         incidents.fault("Reading the archive", error, state.tree.session)
         return 0

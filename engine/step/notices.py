@@ -11,7 +11,7 @@ from engine.step.state import StepState
 def cut_notice(state: StepState, window: Window) -> str:
     """Return the line about a request that this window cuts, until a reply with text has carried it. Else empty."""
     events = state.tree.events
-    cuts = [(events[seq], chars) for seq, chars in window.excerpts if events[seq].is_request]
+    cuts = [(events[seq], chars) for seq, chars in window.excerpts if events[seq].is_user_message]
     if not cuts or not state.is_main:
         return ""
     seq = max(event.seq for event, _chars in cuts)

@@ -213,7 +213,7 @@ def _met_output_limit(request: Request, sent: View, reply: Reply) -> bool:
 def _cuts_on_a_guess(state: StepState, view: View, result: LadderResult) -> bool:
     """Whether a plan would cut the user's words though the provider's own count might find room for them."""
     cut = (state.tree.events[seq] for seq, _ in (result.plan.window.excerpts if result.plan else ()))
-    return view.used_tokens <= view.budget.window * ESTIMATE_ERROR and any(event.is_request for event in cut)
+    return view.used_tokens <= view.budget.window * ESTIMATE_ERROR and any(event.is_user_message for event in cut)
 
 
 def _is_server_fault(error: UpstreamError) -> bool:

@@ -10,7 +10,7 @@ from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
 from engine.operations import rollover
-from engine.step import hand_over, oversize, project_opening, user_edits
+from engine.step import continuation, oversize, project_opening, user_edits
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
@@ -21,7 +21,7 @@ MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover
 
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
-    hand_over.continue_if_asked(state)
+    continuation.continue_if_asked(state)
     view = state.render()
     if state.tried_window:
         return project_opening.add(state, view)

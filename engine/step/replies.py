@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive.models import Landmark
+from engine.archive.models import DistinctiveReply
 from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
-from engine.context.evidence import landmark
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
+from engine.context.session_matching import distinctive_fingerprint
 from engine.step import limits, titles
 from engine.step.charges import charge_step
 from engine.step.state import StepState, View
@@ -53,10 +53,10 @@ def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block
 
 def _end_turn(state: StepState, reply: Message) -> None:
     """Move the head to a whole reply, and leave the marks by which a history with no id finds it again."""
-    tree, mark = state.tree, landmark(reply.blocks)
+    tree, mark = state.tree, distinctive_fingerprint(reply.blocks)
     state.move_head(reply.head_key, mark)
     if mark and tree.session.anonymous:
-        tree.attach(Landmark(session_id=tree.session.pk, hash=mark))
+        tree.attach(DistinctiveReply(session_id=tree.session.pk, hash=mark))
     if state.incoming.caller.purpose is Purpose.TITLE:
         titles.take(state.incoming, tree, reply.blocks)
 

@@ -26,7 +26,7 @@ def once_more(state: StepState) -> Remedy | None:
 
 def once_more_in_this_window(state: StepState) -> Remedy | None:
     """Do the same, but only if the model has taken this window too. A new one is likelier to have broken a rule."""
-    taken = state.tree.session.readings.filter(window=state.render().window.number).exists()
+    taken = state.tree.session.usage_records.filter(window=state.render().window.number).exists()
     return once_more(state) if taken else None
 
 
@@ -88,7 +88,7 @@ def _is_agents_own(state: StepState) -> bool:
 def _took_this_prompt(state: StepState) -> bool:
     session, prompt = state.tree.session, state.render().injected.prompt
     sent = {"model": session.model, "system_hash": prompt.system_hash, "tools_hash": prompt.tools_hash}
-    return session.readings.filter(**sent).exists()
+    return session.usage_records.filter(**sent).exists()
 
 
 def _fits_alone(state: StepState) -> bool:

@@ -18,7 +18,7 @@ from engine.search.query import fold, parse
 from engine.tools import hits
 from engine.tools.arguments import BadCallError, page, parsed
 from engine.tools.context import ToolContext
-from engine.tools.reach import Member, Reach, Scope
+from engine.tools.scope import Member, RecallScope, Scope
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]
 FRAME_TOKENS = 50  # for the lines around a page of text
@@ -45,23 +45,23 @@ def ctx_history(context: ToolContext, arguments: str) -> str:
     asked, session = parsed(arguments, Arguments), context.tree.session
     if asked.op == "search":
         context.save()  # the search reads the database
-    reach = Reach(session.user_id, session.project, context.tree, context.at)
-    answer = recall(reach, asked, context.budget.tool_output_tokens)
+    visible = RecallScope(session.user_id, session.project, context.tree, context.at)
+    answer = recall(visible, asked, context.budget.tool_output_tokens)
     return f"{answer}\nlive window: #{context.window_no}" if asked.op == "list" else answer
 
 
-def recall(reach: Reach, asked: Arguments, tokens: int) -> str:
+def recall(visible: RecallScope, asked: Arguments, tokens: int) -> str:
     """Run one operation within a caller's reach, and answer in at most about so many tokens."""
     if asked.op not in OPERATIONS:
         raise BadCallError(f"op must be one of: {', '.join(OPERATIONS)}.")
-    return OPERATIONS[asked.op](reach, asked, tokens - FRAME_TOKENS)
+    return OPERATIONS[asked.op](visible, asked, tokens - FRAME_TOKENS)
 
 
-def _list(reach: Reach, asked: Arguments, room: int) -> str:
+def _list(visible: RecallScope, asked: Arguments, room: int) -> str:
     """List a session's windows, or a project's sessions."""
-    if not asked.session and (asked.scope == "project" or not reach.own):
-        return _list_sessions(reach, asked.offset, room)
-    tree, at = reach.open(asked.session)
+    if not asked.session and (asked.scope == "project" or not visible.own):
+        return _list_sessions(visible, asked.offset, room)
+    tree, at = visible.open(asked.session)
     windows = [_window_line(list(events)) for _, events in groupby(tree.index.lineage(at), lambda event: event.window)]
     shown = _within(windows[::-1], room)[::-1]
     skipped = [f"({len(windows) - len(shown)} earlier windows)"] if len(shown) < len(windows) else []
@@ -70,7 +70,7 @@ def _list(reach: Reach, asked: Arguments, room: int) -> str:
 
 def _window_line(events: list[Event]) -> str:
     first, last = events[0], events[-1]
-    request = next((event for event in events if event.is_request), None)
+    request = next((event for event in events if event.is_user_message), None)
     opening = (
         f" · asked at seq {request.seq}: {' '.join(request.block.text[:OPENING_CHARS].split())}" if request else ""
     )
@@ -78,13 +78,13 @@ def _window_line(events: list[Event]) -> str:
     return f"#{first.window} · seq {first.seq}-{last.seq} · ~{tokens} tokens · {hits.when(first.time)}{opening}"
 
 
-def _list_sessions(reach: Reach, offset: int, room: int) -> str:
-    reach.need_project()
-    others = [member for member in reach.members if member.pk != reach.own_id and not member.parent_name]
+def _list_sessions(visible: RecallScope, offset: int, room: int) -> str:
+    visible.need_project()
+    others = [member for member in visible.members if member.pk != visible.own_id and not member.parent_name]
     listed = others[offset : offset + SESSIONS_LISTED]
-    rows = projects.sessions_in(reach.user_id, reach.project).in_bulk([member.pk for member in listed])
+    rows = projects.sessions_in(visible.user_id, visible.project).in_bulk([member.pk for member in listed])
     lines = [
-        f"{hits.origin(reach, member)}{hits.when(row.updated.timestamp())} · seq 1-{row.last_seq} · {row.title}"
+        f"{hits.origin(visible, member)}{hits.when(row.updated.timestamp())} · seq 1-{row.last_seq} · {row.title}"
         for member in listed
         if (row := rows.get(member.pk))
     ]
@@ -93,9 +93,9 @@ def _list_sessions(reach: Reach, offset: int, room: int) -> str:
     return "\n".join([*lines, *more]) or "This project has no other sessions."
 
 
-def _read(reach: Reach, asked: Arguments, room: int) -> str:
+def _read(visible: RecallScope, asked: Arguments, room: int) -> str:
     """Read an event, or a range of them, as far as there is room. A call comes with its result."""
-    tree, at = reach.open(asked.session)
+    tree, at = visible.open(asked.session)
     first, last_seq = tree.events.get(asked.seq), tree.session.last_seq
     if not first:
         raise BadCallError(f"op=read needs the seq of an event, from 1 to {last_seq}. op=search finds one.")
@@ -144,21 +144,21 @@ def _heading(event: Event, branches: Branches) -> str:
     return f"[seq {event.seq} · {what}{mark} · {hits.when(event.time)} · {len(block.text)} characters]"
 
 
-def _search(reach: Reach, asked: Arguments, room: int) -> str:
+def _search(visible: RecallScope, asked: Arguments, room: int) -> str:
     """Search the sessions that the call names. If that finds little, say how much the rest of the project has."""
     if not asked.query.strip():
         raise BadCallError("op=search needs a query: words, a question or an exact string.")
-    members = reach.searched(asked.scope, asked.session)
+    members = visible.searched(asked.scope, asked.session)
     found = _find(members, asked)
-    asking, request = _present_turn(reach)
-    others = [hit for hit in found.hits if hit.session_id != reach.own_id or hit.seq not in asking | request]
+    asking, request = _present_turn(visible)
+    others = [hit for hit in found.hits if hit.session_id != visible.own_id or hit.seq not in asking | request]
     shown = others or [hit for hit in found.hits if hit.seq not in asking]
     remarks = _not_indexed(found)
     if not asked.session and asked.scope == "session" and _is_little(others, asked.query):
-        remarks += _elsewhere([member for member in reach.members if member not in members], asked)
+        remarks += _elsewhere([member for member in visible.members if member not in members], asked)
     room -= sum(map(count, remarks))
     answer = (
-        hits.written(shown, asked.query, reach, members, room)
+        hits.written(shown, asked.query, visible, members, room)
         if shown
         else "Nothing matches. Try other words, or op=list."
     )
@@ -170,16 +170,16 @@ def _find(members: Sequence[Member], asked: Arguments) -> Found:
     return find(sessions, asked.query, limit=hits.CANDIDATES, role=asked.role, tool=asked.tool, window=window)
 
 
-def _present_turn(reach: Reach) -> tuple[set[int], set[int]]:
+def _present_turn(visible: RecallScope) -> tuple[set[int], set[int]]:
     """Return the seqs of the present rounds with our tools, and of the short request that they directly follow.
 
     The model has just read both, and they match its query better than any answer does.
     """
-    if not reach.own:
+    if not visible.own:
         return set(), set()
-    segment = reach.own.index.segment(reach.own.events[reach.at])
-    before = reach.own.events.get(segment[0].parent)
-    is_short = before and before.is_request and len(before.block.text) < 4 * OPENING_CHARS
+    segment = visible.own.index.segment(visible.own.events[visible.at])
+    before = visible.own.events.get(segment[0].parent)
+    is_short = before and before.is_user_message and len(before.block.text) < 4 * OPENING_CHARS
     return {event.seq for event in segment if event.is_ours}, {segment[0].parent} if is_short else set()
 
 

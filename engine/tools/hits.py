@@ -11,7 +11,7 @@ from engine.search.branches import Branch, Branches, branches_of
 from engine.search.finding import Passage, rows_at
 from engine.search.query import parse
 from engine.search.texts import EventRow, unescape
-from engine.tools.reach import Member, Reach
+from engine.tools.scope import Member, RecallScope
 
 MAX_CHARS = 7750  # about 2,000 tokens, so that searching often is cheap
 CANDIDATES = 30
@@ -49,11 +49,11 @@ class _Entry:
         return "\n".join([f"[{self.session}seq {hit.seq} · {about} · {when(hit.time)}{part}]", *filter(None, lines)])
 
 
-def written(hits: Sequence[Hit], query: str, reach: Reach, members: Sequence[Member], tokens: int) -> str:
+def written(hits: Sequence[Hit], query: str, visible: RecallScope, members: Sequence[Member], tokens: int) -> str:
     """Write as much of these hits as fits in `MAX_CHARS` and in so many tokens, best first."""
     found = {hit.session_id for hit in hits}
     sessions = {member.pk: member for member in members if member.pk in found}
-    origins = {pk: origin(reach, member) for pk, member in sessions.items()}
+    origins = {pk: origin(visible, member) for pk, member in sessions.items()}
     shapes = branches_of({pk: member.head for pk, member in sessions.items()})
     partners = rows_at((hit.session_id, hit.partner) for hit in hits if hit.partner)
     entries = [
@@ -72,11 +72,11 @@ def written(hits: Sequence[Hit], query: str, reach: Reach, members: Sequence[Mem
     return "\n\n".join(entry.text() for entry in (_latest_word_first(shown, query) if len(sessions) > 1 else shown))
 
 
-def origin(reach: Reach, member: Member) -> str:
+def origin(visible: RecallScope, member: Member) -> str:
     """Say which session and agent something is from, unless it is from the caller's own."""
-    if member.pk == reach.own_id:
+    if member.pk == visible.own_id:
         return ""
-    return f"session {reach.short_id(member)} · {member.agent or 'unnamed agent'} · "
+    return f"session {visible.short_id(member)} · {member.agent or 'unnamed agent'} · "
 
 
 def mark(seq: int, tag: str, parent: int, branches: Branches) -> str:

@@ -18,7 +18,7 @@ from engine import search
 from engine.archive.projects import sessions_in
 from engine.tools import history, notes, specs
 from engine.tools.arguments import BadCallError, parsed
-from engine.tools.reach import Reach
+from engine.tools.scope import RecallScope
 from engine.wire.protocol import ToolSpec
 
 INSTRUCTIONS = (
@@ -36,9 +36,9 @@ DESCRIPTIONS = {
         "list also shows what the user has pinned."
     ),
 }
-TOOLS: dict[str, Callable[[Reach, str, int], str]] = {
-    specs.HISTORY.name: lambda reach, text, tokens: history.recall(reach, parsed(text, history.Arguments), tokens),
-    specs.NOTES.name: lambda reach, text, tokens: notes.in_project(reach, parsed(text, notes.Arguments), tokens),
+TOOLS: dict[str, Callable[[RecallScope, str, int], str]] = {
+    specs.HISTORY.name: lambda visible, text, tokens: history.recall(visible, parsed(text, history.Arguments), tokens),
+    specs.NOTES.name: lambda visible, text, tokens: notes.in_project(visible, parsed(text, notes.Arguments), tokens),
 }
 
 
@@ -49,7 +49,7 @@ async def serve(user_id: int, project: str) -> None:
         return types.ListToolsResult(tools=[_described(specs.BY_NAME[name]) for name in TOOLS])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
-        text, failed = await asyncio.to_thread(_run, Reach(user_id, project), call.name, call.arguments or {})
+        text, failed = await asyncio.to_thread(_run, RecallScope(user_id, project), call.name, call.arguments or {})
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     server = Server(
@@ -81,13 +81,13 @@ def _described(spec: ToolSpec) -> types.Tool:
     )
 
 
-def _run(reach: Reach, name: str, arguments: Mapping[str, object]) -> tuple[str, bool]:
+def _run(visible: RecallScope, name: str, arguments: Mapping[str, object]) -> tuple[str, bool]:
     """Run a tool, and return its text and whether that is an error."""
     if name not in TOOLS:
         return f"There is no such tool. Use {' or '.join(TOOLS)}.", True
     try:
         with translation.override("en"):
-            text = TOOLS[name](reach, json.dumps(arguments), settings.OPTIONS.rollover.max_tool_output_tokens)
+            text = TOOLS[name](visible, json.dumps(arguments), settings.OPTIONS.rollover.max_tool_output_tokens)
     except BadCallError as bad:
         return str(bad), True
     except DatabaseError as error:

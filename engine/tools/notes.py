@@ -11,7 +11,7 @@ from engine.operations.notes import add_models_version
 from engine.operations.project_notes import Project, TooLongError, write_as_model
 from engine.tools.arguments import BadCallError, page, parsed
 from engine.tools.context import ToolContext
-from engine.tools.reach import Reach, Scope
+from engine.tools.scope import RecallScope, Scope
 
 MAX_NOTE_CHARS = 200_000
 
@@ -29,7 +29,7 @@ def ctx_notes(context: ToolContext, arguments: str) -> str:
     asked = parsed(arguments, Arguments)
     session, tokens = context.tree.session, context.budget.tool_output_tokens
     if asked.scope == "project":
-        return in_project(Reach(session.user_id, session.project), asked, tokens)
+        return in_project(RecallScope(session.user_id, session.project), asked, tokens)
     _check(asked)
     notes = {note.name: note.text for note in context.tree.index.notes_on(context.tree.index.lineage(context.at))}
     return _write(context, asked, notes) if asked.op in WRITES else LOOKS[asked.op](asked, notes, tokens)
@@ -46,11 +46,11 @@ def _write(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> 
     return f"Saved {asked.name!r} ({len(text)} characters).{stay}"
 
 
-def in_project(reach: Reach, asked: Arguments, tokens: int) -> str:
+def in_project(visible: RecallScope, asked: Arguments, tokens: int) -> str:
     """Run one operation on the notes of the caller's project."""
     _check(asked)
-    reach.need_project()
-    project = Project(reach.user_id, reach.project)
+    visible.need_project()
+    project = Project(visible.user_id, visible.project)
     if asked.op in LOOKS:
         answer = LOOKS[asked.op](asked, dict(project.notes.values_list("name", "text")), tokens)
         pins = [f"Pinned by the user: {pin.text}" for pin in project.pins] if asked.op == "list" else []

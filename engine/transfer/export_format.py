@@ -19,16 +19,17 @@ TABLES: dict[str, type[Model]] = {
     "event": models.Event,
     "window": models.Window,
     "note": models.Note,
-    "reading": models.Reading,
+    "reading": models.UsageRecord,
     "rescue": models.Rescue,
     "refusal": models.Refusal,
 }
+_TYPES = {table: name for name, table in TABLES.items()}
 LOCAL = ("id", "user", "session", "version", "checksum", "shared")  # these mean nothing in another archive
 RENAMED = {"body": "text"}
 
 
 def to_line(row: Model) -> dict[str, object]:
-    line: dict[str, object] = {"type": row._meta.model_name}
+    line: dict[str, object] = {"type": _TYPES[type(row)]}
     for key, field in _columns(type(row)):
         value = getattr(row, field.name)
         if isinstance(field, BinaryField):

@@ -7,7 +7,7 @@ from itertools import chain
 
 from django.db.models import Model, QuerySet
 
-from engine.archive.models import Event, Prompt, Reading, Session, Window
+from engine.archive.models import Event, Prompt, Session, UsageRecord, Window
 from engine.archive.notes import whole
 from engine.context.events import Kind, Tag
 from engine.transfer import export_format
@@ -26,7 +26,7 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
     attached: list[Iterable[Model]] = [
         session.windows.filter(at__lte=seq, cut__lte=seq + 1).order_by("number"),
         (note for note in whole(session.notes.order_by("id")) if note.at <= seq),
-        Reading.calls.filter(session=session, seq__lte=seq).order_by("id"),
+        UsageRecord.calls.filter(session=session, seq__lte=seq).order_by("id"),
         session.rescues.order_by("id"),
         session.refusals.filter(at__lte=seq).order_by("id"),
     ]
@@ -37,7 +37,7 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
 
 
 def _prompts(session: Session) -> QuerySet[Prompt]:
-    named = Reading.calls.filter(session=session).values_list("system_hash", "tools_hash").distinct()
+    named = UsageRecord.calls.filter(session=session).values_list("system_hash", "tools_hash").distinct()
     hashes = {*chain.from_iterable(named)}
     return Prompt.objects.filter(user_id=session.user_id, hash__in=hashes)
 

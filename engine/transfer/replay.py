@@ -17,7 +17,7 @@ from engine.agents.logs.histories import History, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
 from engine.archive.heads import newest_call
-from engine.archive.models import Reading, Refusal
+from engine.archive.models import Refusal, UsageRecord
 from engine.archive.placement import Placed, place
 from engine.archive.sessions import first_request_title, stored_model, stored_name, title_from
 from engine.archive.tree import Tree
@@ -29,7 +29,7 @@ from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.operations import billing, meter, receipts, refusals
 from engine.operations.snapshots import snapshot_at_head
-from engine.transfer.torn import drop_torn_reply
+from engine.transfer.truncated_log import drop_torn_reply
 from engine.wire import messages as anthropic
 from engine.wire.prompt import Prompt, read_prompt
 
@@ -121,11 +121,11 @@ class _Replay:
             self.unlogged = 0 if self.log.tools else max(0, usage.input - sent - self._prompt_tokens())
         self.scale = scale_of(usage.input, sent + self._prompt_tokens())
         if reply.seq > self.known:
-            reading = Reading(session=self.tree.session, seq=request, window=reply.window, time=reply.time)
-            reading.estimated, reading.model = sent + self._prompt_tokens(), stored_model(model or self.log.model)
+            record = UsageRecord(session=self.tree.session, seq=request, window=reply.window, time=reply.time)
+            record.estimated, record.model = sent + self._prompt_tokens(), stored_model(model or self.log.model)
             if self.log.system:
-                reading.system_hash, reading.tools_hash = self.prompt.system_hash, self.prompt.tools_hash
-            billing.charge(self.tree, reading, usage, "", self.options)
+                record.system_hash, record.tools_hash = self.prompt.system_hash, self.prompt.tools_hash
+            billing.charge(self.tree, record, usage, "", self.options)
 
     def _prompt_tokens(self) -> int:
         return self.prompt.system_tokens + self.prompt.tools_tokens + (self.unlogged or 0)
@@ -213,7 +213,7 @@ class _Replay:
             session.set_title(title, by_agent=True)
         elif not session.title:
             session.set_title(first_request_title(self.tree.events.values()))
-        if log.system and session.last_seq > self.known and self.unlogged is not None:  # a reading names it
+        if log.system and session.last_seq > self.known and self.unlogged is not None:  # a usage record names it
             self.tree.on_save(partial(prompts.keep, session.user_id, self.prompt))
 
 

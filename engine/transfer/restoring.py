@@ -25,7 +25,7 @@ from engine.transfer import export_format
 from engine.wire.codec import dumps
 
 M = TypeVar("M", bound=Model)
-Attached = models.Window | models.Note | models.Reading | models.Rescue | models.Refusal
+Attached = models.Window | models.Note | models.UsageRecord | models.Rescue | models.Refusal
 EVENTS_AT_ONCE = 2000  # between two saves
 
 
@@ -104,7 +104,7 @@ def _check_attached(export: Export, row: Model) -> None:
     elif isinstance(row, models.Note):
         _require_events(export, row.at)
         msgspec.convert(row.user_lines or [], list[str])
-    elif isinstance(row, models.Reading):
+    elif isinstance(row, models.UsageRecord):
         _require(math.isfinite(row.time), "time is invalid")
     elif isinstance(row, models.Rescue):
         msgspec.convert(row.steps, list[Attempt])
@@ -147,7 +147,7 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
     session, stored = tree.session, set()
     if session.pk:
-        tables = (models.Reading, models.Rescue, models.Refusal)
+        tables = (models.UsageRecord, models.Rescue, models.Refusal)
         present = chain(
             notes.whole(session.notes.order_by("id")), *(t._base_manager.filter(session=session) for t in tables)
         )
@@ -169,7 +169,7 @@ def _restore_position(export: Export, tree: Tree) -> None:
     session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq", "project"))
     session.set_project(projects.project_name(export.session.project))
     if not session.project:  # exports of earlier releases name none
-        main = (row for row in export.attached if isinstance(row, models.Reading) and not row.aside)
+        main = (row for row in export.attached if isinstance(row, models.UsageRecord) and not row.aside)
         system = next((row.system_hash for row in main), 0)
         prompt = next((unpack(row.body) for row in export.prompts if row.hash == system), "")
         projects.assign(session, projects.folder_in(session.agent, prompt, tree.events.values()))

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from engine.gateway import facts
+from engine.gateway import launch_headers
 from engine.gateway.exchange import Exchange
 from tests.rig import Agent, fetch
 from tests.rig.server import TURNLEAF
@@ -64,7 +64,7 @@ def reaches(base_url, provider, path):
 def told(base_url):
     """The headers that the gateway reads out of a base URL."""
     exchange = Exchange({"raw_path": urlsplit(base_url).path.encode(), "headers": []}, None, None)
-    facts.move_to_headers(exchange)
+    launch_headers.move_to_headers(exchange)
     return exchange.headers
 
 

@@ -111,6 +111,6 @@ def assert_whole_steps(shown, path):
 def lost_orders(shown, path):
     """Law 5: the standing instructions and the newest request that a window does not have verbatim."""
     standing = {event.topic: event for event in path if event.tag is Tag.STANDING}
-    newest = [event for event in path if event.is_request and event.block.kind is Kind.TEXT][-1:]
+    newest = [event for event in path if event.is_user_message and event.block.kind is Kind.TEXT][-1:]
     texts = {event.block.text for event in shown}
     return [event for event in [*standing.values(), *newest] if event.block.text not in texts]

@@ -42,7 +42,7 @@ def test_any_history_ends_up_valid_and_small_enough_or_honestly_refused(stretche
         assert all(json.loads(event.block.text) for event in shown if event.block.kind is Kind.CALL)
         for lost in lost_orders(shown, path):
             assert lost.tag is not Tag.STANDING and any(f"at seq {lost.seq}." in e.block.text for e in shown)
-            request = [event for event in path if event.is_request and event.seq in {e.seq for e in shown}]
+            request = [event for event in path if event.is_user_message and event.seq in {e.seq for e in shown}]
             assert sum(event.tokens for event in request) > target.fit / 3
 
 

@@ -5,7 +5,7 @@ from django.db.models import BinaryField
 
 from engine.agents.logs import LogError
 from engine.archive import trees
-from engine.archive.models import Prompt, Reading, Session
+from engine.archive.models import Prompt, Session, UsageRecord
 from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rescue import rescue
@@ -38,7 +38,7 @@ def session(bring):
 
 def stored(session):
     """Every column of every row, as the database has it."""
-    tables = [session.events, session.windows, session.notes, session.readings, session.rescues, Prompt.objects]
+    tables = [session.events, session.windows, session.notes, session.usage_records, session.rescues, Prompt.objects]
     rows = [
         list(Session.objects.all()),
         *(sorted(table.all(), key=lambda row: getattr(row, "hash", row.pk)) for table in tables),
@@ -153,10 +153,12 @@ def test_a_session_that_another_process_forgot_leaves_this_ones_memory(bring, se
 
 
 def test_the_bill_comes_back_with_its_side_calls(session, bring):
-    Reading.calls.create(session=session, seq=1, window=1, estimated=0, time=1, aside=True, model="m", cost_usd=0.25)
+    UsageRecord.calls.create(
+        session=session, seq=1, window=1, estimated=0, time=1, aside=True, model="m", cost_usd=0.25
+    )
     Session.objects.filter(pk=session.pk).update(cost_usd=0.25, budget_tokens=20_000)
     data = b"".join(as_json_lines(session))
     forget(session)
     back = bring(data).session
     assert (back.cost_usd, back.budget_tokens) == (0.25, 20_000)
-    assert [call.cost_usd for call in Reading.calls.filter(session=back, aside=True)] == [0.25]
+    assert [call.cost_usd for call in UsageRecord.calls.filter(session=back, aside=True)] == [0.25]

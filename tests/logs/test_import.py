@@ -167,7 +167,7 @@ def test_the_meter_follows_the_providers_last_report(bring, log):
     log.usage = 30_000
     session = bring(log.ask(filler("request", 20_000)).reply("Read.")).session
     assert session.used_tokens == 30_000
-    assert [reading.input for reading in session.readings.all()] == [30_000]
+    assert [record.input for record in session.usage_records.all()] == [30_000]
 
 
 def test_an_imported_session_can_be_rolled_over(bring, log):

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import translation
 
 from engine.archive import trees
-from engine.archive.models import Reading, Session
+from engine.archive.models import Session, UsageRecord
 from engine.archive.sessions import owner
 from engine.context.events import Block, Kind, Role
 
@@ -38,7 +38,7 @@ def archive(db):
                 block = Block(Role.ASSISTANT if turn % 2 else Role.USER, Kind.TEXT, text)
                 head = tree.session.head = tree.add(tree.session.head, block).seq
                 if block.role is Role.USER:
-                    tree.attach(Reading(session=session, seq=head, window=1, estimated=10 * head, time=0))
+                    tree.attach(UsageRecord(session=session, seq=head, window=1, estimated=10 * head, time=0))
             tree.save()
 
         trees.transact(session, fill)

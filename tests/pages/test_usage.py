@@ -6,15 +6,15 @@ import pytest
 from django.conf import settings
 
 from engine.archive import trees
-from engine.archive.models import Reading
+from engine.archive.models import UsageRecord
 from engine.context.budget import Usage
 from engine.operations import billing
 
 
 def charge(session, usage, model="claude-haiku-4-5", ago=0, window=1):
     def work(tree):
-        reading = Reading(session=session, seq=1, window=window, estimated=0, time=time.time() - ago, model=model)
-        billing.charge(tree, reading, usage, "anthropic", settings.OPTIONS)
+        record = UsageRecord(session=session, seq=1, window=window, estimated=0, time=time.time() - ago, model=model)
+        billing.charge(tree, record, usage, "anthropic", settings.OPTIONS)
         tree.save()
 
     trees.transact(session, work)

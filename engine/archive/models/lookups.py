@@ -5,11 +5,14 @@ from django.db import models
 from engine.archive.models.session import Session
 
 
-class Landmark(models.Model):
+class DistinctiveReply(models.Model):
     """A distinctive reply that the model gave in a session with no id. A history that holds it comes from there."""
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="+")
-    hash = models.BigIntegerField(db_index=True)  # `context.evidence.landmark`
+    hash = models.BigIntegerField(db_index=True)  # `session_matching.distinctive_fingerprint`
+
+    class Meta:
+        db_table = "engine_landmark"
 
     def __str__(self) -> str:
         return f"{self.hash:x}"

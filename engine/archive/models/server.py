@@ -9,10 +9,10 @@ from engine.archive.models.session import Session
 
 
 class Incident(models.Model):
-    """A refused rollover, or a fault in Turnleaf's own work."""
+    """A rollover that Turnleaf declined, or a fault in Turnleaf's own work."""
 
     class Kind(models.TextChoices):
-        REFUSAL = "refusal"
+        DECLINED = "refusal"
         FAULT = "fault"
 
     kind = models.CharField(max_length=10, choices=Kind)

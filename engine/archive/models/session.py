@@ -31,7 +31,7 @@ class Session(models.Model):
     last_seq = models.IntegerField(default=0)
     head = models.IntegerField(default=0)
     head_key = models.BigIntegerField(default=0)  # these two find a session that has no id
-    head_call = models.BigIntegerField(default=0)  # the landmark of its newest distinctive reply
+    head_call = models.BigIntegerField(default=0)  # the fingerprint of its newest distinctive reply
     system_hash = models.BigIntegerField(default=0)  # of the agent's system prompt, to tell such sessions apart
     window_no = models.IntegerField(default=1)
     history_tool = models.CharField(max_length=40, default="ctx_history")  # as its model knows these two

@@ -45,7 +45,7 @@ class Brief:
         self._record = record
         requests = record.conversation.requests
         self._asked = "\n".join(said.text[:2000] for said in (*requests[:1], *requests[-30:]))
-        self.tickets = [t for t in read_tickets(record.actions, self._asked) if record.handover.leaves(t.result)]
+        self.tickets = [t for t in read_tickets(record.actions, self._asked) if record.given.leaves(t.result)]
         files = [file for file in record.files if file.is_document and file.touch is not Touch.REMOVED]
         self.documents = [*self._plan(), *filter(None, map(self._document, files[:_MAX_DOCUMENTS]))]
         delegating = [action for action in record.past if action.intent.verb is Verb.DELEGATE and not action.failed]
@@ -104,7 +104,7 @@ class Brief:
 
     def _quote_document(self, document: Document) -> Quotation:
         seq, is_plan = document.event.seq, not document.path or bool(document.open_items)
-        weight = (4 if is_plan else 2) * self._record.handover.freshness(document.event) ** 0.5
+        weight = (4 if is_plan else 2) * self._record.given.freshness(document.event) ** 0.5
         return Quotation(seq, f"[{seq}] {document.title}:\n", document.text, weight, 200, 12_000, as_document, "> ")
 
     def _quote_ticket(self, ticket: Ticket, is_current: bool) -> Quotation:
@@ -112,23 +112,23 @@ class Brief:
         source = record.quote.line(ticket.id, 60) if ticket.id in ticket.title else record.describe(ticket.action, 100)
         state = f", closed at [{ticket.closed_at}]" if ticket.closed_at else ""
         weight = 0.25 if ticket.closed_at else 4 if is_current else 2 if ticket.id in self._asked else 1
-        weight *= record.handover.freshness(ticket.result) ** 0.5
+        weight *= record.given.freshness(ticket.result) ** 0.5
         most = 600 if ticket.closed_at else 8000
         return Quotation(seq, f"[{seq}] Ticket {source}{state}:\n", ticket.text, weight, 100, most, as_document, "> ")
 
     def _quote_report(self, delegation: Delegation) -> Quotation | None:
         record, report = self._record, delegation.report
-        if not report or not record.handover.leaves(report):
+        if not report or not record.given.leaves(report):
             return None
         lead = f"[{report.seq}] A sub-agent's report on “{record.quote.line(assignment(delegation.action), 160)}”:\n"
-        weight = 1.5 * record.handover.freshness(report)
+        weight = 1.5 * record.given.freshness(report)
         return Quotation(report.seq, lead, readable(report.block.text), weight, 100, 5000, as_reply, "> ")
 
     def _skills(self) -> Iterator[Quotation]:
-        handover = self._record.handover
+        given = self._record.given
         for cue in [cue for cue in self._record.conversation.cues if cue.topic == Cue.SKILL][-3:]:
-            if handover.leaves(cue):
-                lead, weight = f"[{cue.seq}] A skill that was loaded:\n", handover.freshness(cue) ** 2 / 2
+            if given.leaves(cue):
+                lead, weight = f"[{cue.seq}] A skill that was loaded:\n", given.freshness(cue) ** 2 / 2
                 yield Quotation(cue.seq, lead, cue.block.text, weight, 200, 1500, as_document, "> ")
 
 

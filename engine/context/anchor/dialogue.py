@@ -23,8 +23,8 @@ _TAG = re.compile(r"</?[\w-]{1,40}>")
 
 def requests(record: Record, room: int) -> tuple[list[Quotation], list[Quotation]]:
     """Quote the user: in the window that closes and the one before it, and in older ones. Repeats are quoted once."""
-    handover = record.handover
-    gone = [said for said in reversed(record.conversation.requests) if handover.leaves(said.event)]
+    given = record.given
+    gone = [said for said in reversed(record.conversation.requests) if given.leaves(said.event)]
     distinct = list({_identity(said): said for said in reversed(gone)}.values())
     distinct.sort(key=lambda said: -said.event.seq)
     window = gone[0].event.window if gone else 0
@@ -38,14 +38,14 @@ def requests(record: Record, room: int) -> tuple[list[Quotation], list[Quotation
 
 def kept_requests(record: Record) -> list[Quotation]:
     """Mark the places of the requests that stay in the window, so that what answered them makes sense."""
-    kept = (said.event.seq for said in record.conversation.requests if said.event.seq in record.handover.kept)
+    kept = (said.event.seq for said in record.conversation.requests if said.event.seq in record.given.kept)
     return [Quotation(seq, f"[{seq}] User: (kept whole in this window)") for seq in kept]
 
 
 def replies(record: Record) -> list[Quotation]:
     """Quote the model: the replies that ended its turns, and what it found or decided between calls."""
-    handover = record.handover
-    gone = (said for said in reversed(record.conversation.replies) if handover.leaves(said.event) and said.text)
+    given = record.given
+    gone = (said for said in reversed(record.conversation.replies) if given.leaves(said.event) and said.text)
     ending, seen = _first_ending(record), set()
     quotations: list[Quotation] = []
     prompts = {said.event.seq for said in record.conversation.requests[-_MAX_NEWEST:]}
@@ -54,8 +54,8 @@ def replies(record: Record) -> list[Quotation]:
         text = phrases.finding(said.text[:40_000]) if said.mid_work else said.text
         if text and text not in seen and said is not ending and len(quotations) < _MAX_NEWEST:
             seen.add(text)
-            quotations.append(_reply(said, text, handover.freshness(said.event), said.event.parent in prompts))
-    if ending and handover.leaves(ending.event):
+            quotations.append(_reply(said, text, given.freshness(said.event), said.event.parent in prompts))
+    if ending and given.leaves(ending.event):
         quotations.append(_reply(ending, ending.text, 1, reacts=False))
     return quotations
 
@@ -65,18 +65,18 @@ def summaries(record: Record) -> list[Quotation]:
     return [
         Quotation(e.seq, f"[{e.seq}] A summary of earlier work:\n", e.block.text, 1, 200, 20_000, as_document, "> ")
         for e in record.conversation.summaries
-        if record.handover.leaves(e)
+        if record.given.leaves(e)
     ]
 
 
 def inherited(record: Record) -> list[Quotation]:
     """Quote the briefing that the session was handed, less and less of it as its own work goes on."""
-    handover = record.handover
-    opening, _, text = handover.inherited.partition("\n")
+    given = record.given
+    opening, _, text = given.inherited.partition("\n")
     if not opening:
         return []
     lead = "You took over from an earlier session. Its briefing follows, in which seqs are that session's:\n"
-    most = int(_INHERITED_CHARS * max(handover.freshness(handover.path[0]), 0.3)) if handover.path else _INHERITED_CHARS
+    most = int(_INHERITED_CHARS * max(given.freshness(given.path[0]), 0.3)) if given.path else _INHERITED_CHARS
     text = _OWN_HEADING.sub(r"\1:", text) + "\n(End of that briefing.)"
     return [Quotation(-1, lead, text, 2, 200, most, as_briefing)]
 
@@ -130,9 +130,9 @@ def _commands(record: Record) -> Iterator[Quotation]:
     cues = record.conversation.cues[-_MAX_NEWEST:]
     answered = {cue.parent for cue in cues if cue.topic != Cue.SLASH_COMMAND and cue.topic != Cue.SKILL}
     for cue in cues:
-        if cue.topic == Cue.SLASH_COMMAND and cue.seq not in answered and record.handover.leaves(cue):
+        if cue.topic == Cue.SLASH_COMMAND and cue.seq not in answered and record.given.leaves(cue):
             words = " ".join(_TAG.sub(" ", cue.block.text[:_PASTED_CHARS]).split())
-            yield Quotation(cue.seq, f"[{cue.seq}] User (a command): ", words, record.handover.freshness(cue))
+            yield Quotation(cue.seq, f"[{cue.seq}] User (a command): ", words, record.given.freshness(cue))
 
 
 def _reply(said: Said, text: str, freshness: float, reacts: bool) -> Quotation:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from engine.context.anchor.abridging import as_request
-from engine.context.anchor.handover import Handover
+from engine.context.anchor.input import AnchorInput
 from engine.context.anchor.quoting import Quoter
 from engine.context.anchor.room import Part, Quotation, fit
 from engine.context.events import Event, Note
@@ -19,42 +19,42 @@ def work_since_notes(path: Sequence[Event], notes: Sequence[Note]) -> list[Event
         return []
     written = max(note.at for note in notes)
     later = [event for event in path if event.seq > written and not event.tag]
-    return later if any(event.is_agents_call or event.is_request for event in later) else []
+    return later if any(event.is_agents_call or event.is_user_message for event in later) else []
 
 
-def staleness(handover: Handover, quote: Quoter) -> str:
+def staleness(given: AnchorInput, quote: Quoter) -> str:
     """Warn that work followed the notes, or say that there are none."""
-    if not handover.notes:
-        return "" if handover.user_notes else "Notes: none written."
-    if not (later := work_since_notes(handover.path, handover.notes)):
+    if not given.notes:
+        return "" if given.user_notes else "Notes: none written."
+    if not (later := work_since_notes(given.path, given.notes)):
         return ""
-    written = datetime.fromtimestamp(max(note.time for note in handover.notes), UTC)
+    written = datetime.fromtimestamp(max(note.time for note in given.notes), UTC)
     warning = f"⚠️ STALE: {len(later)} events followed your notes of {written:%Y-%m-%d %H:%M}Z"
     calls = [
-        f"{quote.line(call.block.name, handover.max_chars // 30)} {datetime.fromtimestamp(call.time, UTC):%H:%M}Z"
+        f"{quote.line(call.block.name, given.max_chars // 30)} {datetime.fromtimestamp(call.time, UTC):%H:%M}Z"
         for call in [*islice((event for event in reversed(later) if event.is_agents_call), 3)][::-1]
     ]
-    advice = "" if handover.is_terse else " Check the notes against the facts below."
+    advice = "" if given.is_terse else " Check the notes against the facts below."
     return f"{warning} (last tools: {', '.join(calls)}).{advice}" if calls else f"{warning}.{advice}"
 
 
-def from_the_user(handover: Handover, quote: Quoter, room: int) -> str:
+def from_the_user(given: AnchorInput, quote: Quoter, room: int) -> str:
     """Quote what a person set down for every window, or for this one."""
-    texts = [(f"Pin {number}", pin) for number, pin in enumerate(handover.pins, 1)]
-    texts += [(f"The user's lines in “{quote.line(note.name, 40)}”", note.text) for note in handover.user_notes]
-    texts += [("The user asks you to keep in mind", handover.focus)] if handover.focus else []
+    texts = [(f"Pin {number}", pin) for number, pin in enumerate(given.pins, 1)]
+    texts += [(f"The user's lines in “{quote.line(note.name, 40)}”", note.text) for note in given.user_notes]
+    texts += [("The user asks you to keep in mind", given.focus)] if given.focus else []
     quotations = [Quotation(n, f"\n{title}: ", text, 1, 40, room, as_request) for n, (title, text) in enumerate(texts)]
     return _written(quotations, quote, room)
 
 
-def from_the_model(handover: Handover, quote: Quoter, room: int) -> str:
+def from_the_model(given: AnchorInput, quote: Quoter, room: int) -> str:
     """Quote the newest notes, in the order written. Short ones stay whole and long ones share what is left."""
-    newest = sorted(handover.notes, key=lambda note: note.at, reverse=True)
+    newest = sorted(given.notes, key=lambda note: note.at, reverse=True)
     shown = newest[: min(max(room // 200, 1), _MAX_NOTES)]
-    is_shortened = sum(len(note.text) + 60 for note in shown) > room > 300 and handover.notes_tool
+    is_shortened = sum(len(note.text) + 60 for note in shown) > room > 300 and given.notes_tool
     quotations = []
     for note in shown:
-        hint = f" (shortened; {handover.notes_tool} has all of it)" * bool(
+        hint = f" (shortened; {given.notes_tool} has all of it)" * bool(
             is_shortened and len(note.text) > room // len(shown)
         )
         quotations.append(

@@ -1,9 +1,9 @@
-"""A handover, read once for all the parts of its anchor."""
+"""An anchor's input, read once for all of its parts."""
 
 from engine.context.anchor.actions import Action, read_actions
 from engine.context.anchor.conversation import Conversation
 from engine.context.anchor.files import common_root, touched_files
-from engine.context.anchor.handover import Handover
+from engine.context.anchor.input import AnchorInput
 from engine.context.anchor.quoting import Quoter
 from engine.context.anchor.verbs import Verb
 
@@ -14,14 +14,14 @@ _MIN_CHARS_FOR_ROOT = 3000  # a smaller anchor names too few paths to abbreviate
 class Record:
     """What was said and done. Only what precedes the cut is quoted; the tail tells how that turned out."""
 
-    def __init__(self, handover: Handover) -> None:
-        self.handover = handover
+    def __init__(self, given: AnchorInput) -> None:
+        self.given = given
         self.quote = Quoter()
-        self.conversation = Conversation(handover.path)
-        self.actions = read_actions(self.conversation, handover.cut)  # newest first
-        self.past = [action for action in self.actions if action.call.seq < handover.cut]
+        self.conversation = Conversation(given.path)
+        self.actions = read_actions(self.conversation, given.cut)  # newest first
+        self.past = [action for action in self.actions if action.call.seq < given.cut]
         self.files = touched_files(self.past)
-        self.root = common_root(self.files) if handover.max_chars >= _MIN_CHARS_FOR_ROOT else ""
+        self.root = common_root(self.files) if given.max_chars >= _MIN_CHARS_FOR_ROOT else ""
 
     def line(self, text: str, limit: int) -> str:
         """Quote a path or a command, with the common folder abbreviated."""

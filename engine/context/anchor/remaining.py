@@ -22,7 +22,7 @@ def remaining(record: Record, brief: Brief, failures: Sequence[Failure]) -> list
 
 
 def _tasks(record: Record) -> Iterator[_Item]:
-    tasks = record.handover.tasks
+    tasks = record.given.tasks
     if done := [task.text for task in tasks if task.status == "completed"]:
         yield f"Done, {len(done)} of {len(tasks)} on your task list: ", "; ".join(done[-8:]), 0.3
     for n, task in enumerate([task for task in tasks if task.status != "completed"][:_MAX_TASKS]):
@@ -34,7 +34,7 @@ def _open_in_brief(record: Record, brief: Brief) -> Iterator[_Item]:
     for document in brief.documents:
         if items := document.open_items:
             lead = f"Not ticked off in [{document.event.seq}], {len(items)} items: "
-            yield lead, "; ".join(items[:12]), record.handover.freshness(document.event)
+            yield lead, "; ".join(items[:12]), record.given.freshness(document.event)
     for rank, ticket in enumerate(sorted(brief.tickets, key=lambda ticket: -ticket.touched_at)[:8]):
         if not ticket.closed_at:
             yield f"Not closed by you [{ticket.result.seq}]: ", ticket.title, 1 / (1 + rank)
@@ -44,11 +44,11 @@ def _open_in_brief(record: Record, brief: Brief) -> Iterator[_Item]:
             lead = (
                 f"No report yet from the sub-agent of [{action.call.seq}] ({record.quote.line(action.output, 100)}): "
             )
-            yield lead, record.quote.line(assignment(action), 300), 2 * record.handover.freshness(action.call)
+            yield lead, record.quote.line(assignment(action), 300), 2 * record.given.freshness(action.call)
 
 
 def _loose_ends(record: Record, failures: Sequence[Failure]) -> Iterator[_Item]:
-    for failure in [failure for failure in failures if failure.is_open and record.handover.leaves(failure.result)][:5]:
+    for failure in [failure for failure in failures if failure.is_open and record.given.leaves(failure.result)][:5]:
         lead = f"Failed at [{failure.result.seq}], and has not worked since: {record.describe(failure.action, 100)}: "
         yield lead, record.quote.line(failure.reason, 200), 3
     pending = work.uncommitted(record)
@@ -64,9 +64,9 @@ def _last_words(record: Record) -> Iterator[_Item]:
     conversation = record.conversation
     asked = conversation.requests[-1].event.seq if conversation.requests else 0
     last = next((said for said in reversed(conversation.replies) if said.text), None)
-    if last and last.event.seq > asked and record.handover.leaves(last.event):
+    if last and last.event.seq > asked and record.given.leaves(last.event):
         yield f"Your last words before this point [{last.event.seq}]: ", record.quote.ending(last.text, 400), 2
-    if record.handover.session:
+    if record.given.session:
         yield "That session ends here. The user's next message says how to go on.", "", 5
     elif last and last.event.seq > asked and not last.mid_work:
         yield f"You ended your turn at [{last.event.seq}]. Go on from the user's next message.", "", 5

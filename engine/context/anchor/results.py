@@ -27,13 +27,13 @@ def failures(record: Record, found: Sequence[Failure]) -> Iterator[Quotation]:
     fixes = set()
     for failure in found:
         action, result, fix = failure.action, failure.result, failure.fixed_by
-        if not record.handover.leaves(result):
+        if not record.given.leaves(result):
             continue
         times = f" {failure.times} times" if failure.times > 1 else ""
         how = f" ({_fix(record, failure)})" if fix and fix.call.seq not in fixes else ""
         fixes.add(fix.call.seq if fix else 0)
         text = reasons(action.output) if action.intent.commands else failure.reason
-        weight = record.handover.freshness(result) * (6 if failure.is_open else 1)
+        weight = record.given.freshness(result) * (6 if failure.is_open else 1)
         lead = f"[{result.seq}] {record.describe(action, 120)} failed{times}{how}:\n"
         yield Quotation(result.seq, lead, text, weight, 100, 2500 if failure.is_open else 500, from_the_start, "> ")
 
@@ -56,7 +56,7 @@ def _distinct(actions: Iterator[Action]) -> Iterator[Action]:
 
 
 def _run(record: Record, action: Action) -> Quotation | None:
-    intent, seq, freshness = action.intent, action.call.seq, record.handover.freshness(action.call)
+    intent, seq, freshness = action.intent, action.call.seq, record.given.freshness(action.call)
     is_chore = bool(intent.commands) and all(command.is_chore or command.commits for command in intent.commands)
     if intent.verb in (Verb.CHANGE, Verb.PLAN, Verb.DELEGATE) or is_chore:
         return None

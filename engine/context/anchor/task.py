@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from engine.context.anchor import phrases
 from engine.context.anchor.conversation import Said
 from engine.context.anchor.dialogue import last_before
-from engine.context.anchor.handover import HEADER
+from engine.context.anchor.input import HEADER
 from engine.context.anchor.record import Record
 
 _MAX_CHARS = 20_000

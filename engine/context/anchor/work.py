@@ -67,7 +67,7 @@ def _change(record: Record, file: File, is_pending: bool) -> Quotation | None:
     edits = list(islice(file.edits(), _MAX_EDITS))[::-1]
     if not (lines := _written(file, edits)):
         return None
-    seq, freshness = file.event.seq, record.handover.freshness(file.event)
+    seq, freshness = file.event.seq, record.given.freshness(file.event)
     outline = 0 if file.is_document else sum(len(line) + 3 for line in lines if line_rank(line) <= OUTLINE)
     most = min(outline, _MAX_OUTLINE) + 300 + int((2500 if is_pending else 700) * freshness**3)
     weight = freshness * (1.5 if is_pending else 1) * (most / 1000) ** 0.5
@@ -127,7 +127,7 @@ def _lists(record: Record, files: Iterable[File]) -> Iterator[Quotation]:
     for n, (touch, (title, weight)) in enumerate(_LISTS.items()):
         rows = (f"{folder}{_braced(names)}" for folder, names in islice(folders[touch].items(), _MAX_FOLDERS))
         if text := "\n".join(rows):
-            order = record.handover.cut + n
+            order = record.given.cut + n
             yield Quotation(order, f"{title}:\n", text, weight, 60, 2500, from_the_start, "  ")
 
 

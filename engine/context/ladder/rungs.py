@@ -7,9 +7,9 @@ from engine.context.cut import Plan, plan_cut, plan_rollover
 from engine.context.events import Event, Kind, Role, Tag, Trigger
 from engine.context.ladder.results import Reason
 from engine.context.ladder.targets import Target
-from engine.context.requests import open_requests, turns_of
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
+from engine.context.user_messages import open_requests, turns_of
 
 LARGE_OUTPUT_TOKENS = 200  # a pointer saves too little on anything shorter
 MAX_POINTER_TOKENS = 32

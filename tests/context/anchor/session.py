@@ -2,7 +2,7 @@
 
 import json
 
-from engine.context.anchor import Handover, write_anchor
+from engine.context.anchor import AnchorInput, write_anchor
 from engine.context.events import Block, Event, Kind, Note, Role, Tag
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
@@ -51,7 +51,7 @@ class Session:
     def anchor(self, **changes):
         cut = self.path[-1].seq + 1 if self.path else 1
         fields = {"cut": cut, "kept": {1}, "notes": [], "tasks": [], "max_chars": 40_000} | changes
-        return write_anchor(Handover(self.window + 1, self.path, **fields))
+        return write_anchor(AnchorInput(self.window + 1, self.path, **fields))
 
     def section(self, title, **changes):
         """What stands under the heading that starts so."""

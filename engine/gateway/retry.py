@@ -14,7 +14,7 @@ FIRST_SECONDS = 0.5  # doubled each time, where the provider names no time
 
 
 @dataclass
-class Patience:
+class Retries:
     """The waiting that one response has done."""
 
     retries: int = 0

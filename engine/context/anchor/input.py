@@ -12,7 +12,7 @@ _TERSE_BELOW = 1500
 _HALF_LIFE = 300  # events after which a fact has half the claim on the room that it had when new
 
 
-class Handover(Struct, frozen=True):
+class AnchorInput(Struct, frozen=True):
     """All that an anchor is computed from."""
 
     number: int  # of the window being opened

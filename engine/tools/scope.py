@@ -26,7 +26,7 @@ class Member(NamedTuple):
     head: int
 
 
-class Reach:
+class RecallScope:
     """The one gate between a tool and other sessions. A caller outside the gateway has no session of its own."""
 
     def __init__(self, user_id: int, project: str, own: Tree | None = None, at: int = 0) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from engine.context.anchor import Anchor, Handover, write_anchor
+from engine.context.anchor import Anchor, AnchorInput, write_anchor
 from engine.context.events import Window
 from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
@@ -11,7 +11,7 @@ from engine.context.snapshot import Snapshot
 def inherited_anchor(source: Snapshot, heir: Snapshot, name: str, pins: Sequence[str]) -> Anchor:
     """Write the anchor of all of the session `name`, to the size of its heir's window and for its heir's tools."""
     models_notes, user_notes = by_author(source.notes)
-    handover = Handover(
+    given = AnchorInput(
         number=heir.next_number,
         path=source.lineage,
         cut=source.at + 1,
@@ -26,7 +26,7 @@ def inherited_anchor(source: Snapshot, heir: Snapshot, name: str, pins: Sequence
         session=name,
         inherited=source.inherited,
     )
-    return write_anchor(handover)
+    return write_anchor(given)
 
 
 def inherited_by(window: Window, windows: Mapping[int, Window]) -> str:

@@ -30,7 +30,7 @@ class Turn(Struct, frozen=True):
 
 def turns_of(path: Sequence[Event]) -> list[Turn]:
     turns: list[Turn] = []
-    asked = [i for i, event in enumerate(path) if event.block.role not in _WORKING and event.is_request]
+    asked = [i for i, event in enumerate(path) if event.block.role not in _WORKING and event.is_user_message]
     before = _work_in(path[: asked[0]]) if asked else []
     for start, end in pairwise([*asked, len(path)]):
         if not turns or before:
@@ -90,7 +90,7 @@ def _material(turns: Sequence[Turn]) -> list[Event]:
 
 def _cues(snapshot: Snapshot) -> list[Event]:
     """Find what the agent set the model to do since the user last spoke: the newest of each kind that fits."""
-    since = takewhile(lambda event: not event.is_request, reversed(snapshot.lineage))
+    since = takewhile(lambda event: not event.is_user_message, reversed(snapshot.lineage))
     topics, room, cues = set(Cue), snapshot.budget.share(CUES_RATIO), []
     for event in since:
         if event.tag is Tag.INJECTED and event.topic in topics:

@@ -7,9 +7,9 @@ from engine.archive.models import Session
 from engine.archive.projects import sessions_in
 from engine.archive.sessions import UnknownSessionError, by_start
 from engine.archive.tree import Tree
+from engine.context.continuation import inherited_anchor
 from engine.context.cut import Plan
 from engine.context.events import Trigger, Window
-from engine.context.hand_over import inherited_anchor
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import count
 from engine.operations import receipts

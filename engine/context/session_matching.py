@@ -18,7 +18,7 @@ def is_distinctive(blocks: Iterable[Block]) -> bool:
     return weight(blocks) >= DISTINCTIVE_BYTES
 
 
-def landmark(reply: Sequence[Block]) -> int:
+def distinctive_fingerprint(reply: Sequence[Block]) -> int:
     """Hash a reply so that it is known again whatever comes before it. 0 if it is not distinctive."""
     if calls := [block for block in reply if block.kind is Kind.CALL and has_random_id(block)]:
         return call_fingerprint(calls[-1])

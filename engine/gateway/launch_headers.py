@@ -1,6 +1,6 @@
 """What an agent's launcher tells the gateway: the project, a budget, a session to go on from, and its logs' folder.
 
-Each is a header. Not every agent can be made to send one, so they may also ride in the base URL, as `/to/~FACTS/NAME`.
+Each is a header. Not every agent can be made to send one, so they may also ride in the base URL, as `/to/~PACKED/NAME`.
 """
 
 from base64 import b64decode, urlsafe_b64encode
@@ -16,14 +16,14 @@ HEADER_PREFIX = "x-turnleaf-"
 NAMES = ("project", "budget", "from", "logs")
 
 
-def path_segment(facts: Mapping[str, str]) -> str:
-    """Pack facts into a segment of a base URL. It is base64, since proxies and URL libraries rewrite `%2F`."""
-    text = "&".join(f"{name}={quote(value, errors='surrogateescape')}" for name, value in facts.items())
+def path_segment(values: Mapping[str, str]) -> str:
+    """Pack values into a segment of a base URL. It is base64, since proxies and URL libraries rewrite `%2F`."""
+    text = "&".join(f"{name}={quote(value, errors='surrogateescape')}" for name, value in values.items())
     return MARK + urlsafe_b64encode(text.encode()).decode().rstrip("=")
 
 
 def move_to_headers(exchange: Exchange) -> None:
-    """Take the facts out of a request's path, and show them as its headers. A header that it came with wins."""
+    """Take the packed values out of a request's path, and show them as its headers. A header that it came with wins."""
     _unpack_path(exchange)
     try:
         parse_budget(exchange.headers.get(BUDGET_HEADER) or "off")

@@ -1,7 +1,7 @@
 """A session that `turnleaf run --from` starts goes on from another before its first step."""
 
-from engine.operations.hand_over import continue_at
-from engine.operations.rollover import note_refusal
+from engine.operations.continuation import continue_at
+from engine.operations.rollover import note_declined
 from engine.step.state import StepState
 
 HEADER = "x-turnleaf-from"
@@ -15,4 +15,4 @@ def continue_if_asked(state: StepState) -> None:
     if any(event.is_reply for event in state.path):
         return
     if not (outcome := continue_at(state.tree, state.snapshot(), source)).ok:
-        note_refusal(state.tree, outcome.receipt)
+        note_declined(state.tree, outcome.receipt)

@@ -5,15 +5,15 @@ from django.db import models
 from engine.archive.models.session import Session
 
 
-class MainReadings(models.Manager["Reading"]):
-    def get_queryset(self) -> models.QuerySet["Reading"]:
+class MainConversation(models.Manager["UsageRecord"]):
+    def get_queryset(self) -> models.QuerySet["UsageRecord"]:
         return super().get_queryset().filter(aside=False)
 
 
-class Reading(models.Model):
+class UsageRecord(models.Model):
     """The meter and the bill at one upstream call. `objects` has the main conversation's, and `calls` has all."""
 
-    session = models.ForeignKey(Session, models.CASCADE, related_name="readings")
+    session = models.ForeignKey(Session, models.CASCADE, related_name="usage_records")
     seq = models.IntegerField()  # the newest event of the request
     window = models.IntegerField()
     estimated = models.IntegerField()
@@ -33,8 +33,11 @@ class Reading(models.Model):
     cache_break = models.CharField(max_length=12, blank=True)  # a context.caching.Break
     missed = models.IntegerField(default=0)  # the tokens that the break had billed anew
 
-    objects = MainReadings()
-    calls = models.Manager["Reading"]()
+    objects = MainConversation()
+    calls = models.Manager["UsageRecord"]()
+
+    class Meta:
+        db_table = "engine_reading"
 
     def __str__(self) -> str:
         return f"{self.input or self.estimated} tokens at #{self.seq}"
