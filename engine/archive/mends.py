@@ -1,27 +1,17 @@
 """A session's mends, which are stored in its row so that a step reads them with no query."""
 
 from collections.abc import Container, Iterable
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
 
-from engine.archive.index import TreeIndex
+from engine.archive.cache import MendedPath
 from engine.archive.models import Session
+from engine.archive.tree import Tree
 from engine.context.events import Event
 from engine.context.identity import common_prefix_length
 from engine.context.mends import Mend
 from engine.wire.mending.fixes import mended
-
-
-class _Applied(NamedTuple):
-    mends: tuple[Mend, ...]
-    path: list[Event]
-    mended: list[Event]
-
-
-_last_applied: WeakKeyDictionary[TreeIndex, _Applied] = WeakKeyDictionary()
 
 
 def mends_of(session: Session) -> tuple[Mend, ...]:
@@ -34,19 +24,19 @@ def in_force(session: Session, model: str) -> tuple[Mend, ...]:
     return tuple(mend for mend in mends_of(session) if mend.holds_for(model))
 
 
-def applied(index: TreeIndex, path: list[Event], mends: tuple[Mend, ...]) -> list[Event]:
+def applied(tree: Tree, path: list[Event], mends: tuple[Mend, ...]) -> list[Event]:
     """Return a path with mends applied. Where it only differs from the last one after them, that work is reused."""
     if not mends:
         return path
-    last = _last_applied.get(index)
+    last = tree.cache.mended
     if last and last.mends == mends and last.path is path:
         return last.mended
     reused = _extended(last, path) if last and last.mends == mends else None
-    last = _last_applied[index] = _Applied(mends, path, reused or mended(path, mends, index.events))
+    last = tree.cache.mended = MendedPath(mends, path, reused or mended(path, mends, tree.events))
     return last.mended
 
 
-def _extended(last: _Applied, path: list[Event]) -> list[Event] | None:
+def _extended(last: MendedPath, path: list[Event]) -> list[Event] | None:
     same = min(common_prefix_length(path, last.path), len(last.path) - 1)
     old_end, marked = last.path[same:], {seq for mend in last.mends for seq in mend.seqs}
     untouched = common_prefix_length(old_end, last.mended[-len(old_end) :]) == len(old_end)

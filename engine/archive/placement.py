@@ -5,17 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, takewhile
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents import label_of
 from engine.agents.agent import Agent
 from engine.archive import records
 from engine.archive.alignment import Alignment, match_replies
-from engine.archive.index import REWRITTEN, TreeIndex
+from engine.archive.cache import Boundary, Placed
+from engine.archive.index import REWRITTEN
 from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.anchor import HEADER
@@ -27,33 +25,7 @@ from engine.context.options import Options
 from engine.context.tokens import count_block
 from engine.wire.thoughts import RESENT
 
-
-class Boundary(NamedTuple):
-    """The point between two messages of a history."""
-
-    path_length: int
-    event: Event | None  # the archived event at which the history ends so far
-
-
-class Placed(Struct, frozen=True):
-    """A history, and the way that it takes through its session's tree."""
-
-    messages: Sequence[Message]
-    path: list[Event]  # what would go upstream through no window, with the agent's own blocks wherever it sent them
-    boundaries: list[Boundary]  # before each message, and after the last
-
-    @property
-    def end(self) -> Event | None:
-        """The archived event at which the history ends."""
-        return self.boundaries[-1].event
-
-    @property
-    def seq(self) -> int:
-        return self.end.seq if self.end else 0
-
-
 _NOTHING = Placed([], [], [Boundary(0, None)])
-_last_placed: WeakKeyDictionary[TreeIndex, Placed] = WeakKeyDictionary()
 
 
 def place(
@@ -70,7 +42,7 @@ def place(
     `uncut` holds, by call id, the whole of results that the agent may have shortened. docs/placement.md has an example.
     With `remember`, the next walk starts where it parts from this one.
     """
-    earlier = last_placed(tree) or _NOTHING
+    earlier = tree.cache.placed or _NOTHING
     done = common_prefix_length(messages, earlier.messages)
     boundaries = earlier.boundaries[: done + 1]
     path, end = earlier.path[: boundaries[-1].path_length], boundaries[-1].event
@@ -84,13 +56,8 @@ def place(
         boundaries.append(Boundary(len(walk.path), walk.place))
     placed = Placed(list(messages), walk.path, boundaries)
     if remember:
-        _last_placed[tree.index] = placed
+        tree.cache.placed = placed
     return placed
-
-
-def last_placed(tree: Tree) -> Placed | None:
-    """Return the history that this process placed last."""
-    return _last_placed.get(tree.index)
 
 
 def shares_an_event(tree: Tree, messages: Sequence[Message]) -> bool:

@@ -10,6 +10,7 @@ from django.db.models import Model
 from django.utils import timezone
 
 from engine.archive import db, models, records
+from engine.archive.cache import TreeCache
 from engine.archive.index import TreeIndex
 from engine.archive.signals import session_changed
 from engine.context.events import Block, Event, Label, Tag, Window
@@ -25,20 +26,19 @@ class ConflictError(Exception):
 
 
 class Tree:
-    """A unit of work on one session. Use it only inside `transact`.
-
-    `index` is replaced whenever the events have to be read again. Whoever caches work on them keys the cache by it.
-    """
+    """A unit of work on one session. Use it only inside `transact`."""
 
     def __init__(self, session: models.Session) -> None:
         self.session = session
         self.lock = threading.RLock()
         self.used = time.monotonic()
         self.returned = 0.0  # when it was needed again, if it had been dropped for lack of room
+        self.cache = TreeCache()
         self._reset()
 
     def _reset(self) -> None:
         self.index = TreeIndex()
+        self.cache = self.cache.without_archive()
         self._stored: dict[str, object] = {}  # the session's columns as the database has them
         self._event_rows: list[dict[str, object]] = []
         self._rows: list[Model] = []

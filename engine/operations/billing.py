@@ -1,15 +1,12 @@
 """A session's bill: the price of each upstream call, and what it would have cost with the whole history."""
 
 from functools import lru_cache
-from weakref import WeakKeyDictionary
 
 from django.conf import settings
 from django.db import DatabaseError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
-from msgspec import Struct
 
-from engine.archive.index import TreeIndex
 from engine.archive.models import Session, Upstream, UsageRecord
 from engine.archive.tree import Tree
 from engine.context import caching
@@ -18,18 +15,10 @@ from engine.context.options import Options
 from engine.context.prices import rates_for
 
 
-class _Last(Struct, frozen=True):
-    record: UsageRecord | None  # the main conversation's newest
-    calls: int  # the session's count at that time, which shows whether another server has made one since
-
-
-_last: WeakKeyDictionary[TreeIndex, _Last] = WeakKeyDictionary()
-
-
 def charge(
     tree: Tree, record: UsageRecord, usage: Usage | None, upstream: str, options: Options, *, whole: int | None = None
 ) -> None:
-    """Price a call, add it to the session's bill, and queue its reading.
+    """Price a call, add it to the session's bill, and queue its record.
 
     `whole` is the size that it would have had with the whole history, if that is larger, or 0 for a call that only
     Turnleaf's tools caused.
@@ -49,7 +38,7 @@ def charge(
             record.cost_usd, record.whole_cost_usd = rates.cost(usage), 0 if whole == 0 else rates.cost(unmanaged)
     session.add_call(record.cost_usd, record.whole_cost_usd)
     tree.attach(record)
-    _last[tree.index] = _Last(before if record.aside else record, session.calls)
+    tree.cache.last_usage, tree.cache.calls_at_last_usage = before if record.aside else record, session.calls
 
 
 def dollars(amount: float) -> str:
@@ -78,9 +67,9 @@ def cost_lines(session: Session) -> list[str]:
 
 
 def _last_record(tree: Tree) -> UsageRecord | None:
-    session, known = tree.session, _last.get(tree.index)
-    if known and known.calls == session.calls:
-        return known.record
+    session = tree.session
+    if tree.cache.calls_at_last_usage == session.calls:
+        return tree.cache.last_usage
     try:
         return session.usage_records.order_by("id").last() if session.pk and session.calls else None
     except DatabaseError:

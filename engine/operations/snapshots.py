@@ -9,7 +9,6 @@ from django.conf import settings
 from engine.agents import agent_named
 from engine.archive import mends, trees
 from engine.archive.models import Session
-from engine.archive.placement import last_placed
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.budget import Budget, Cap
@@ -34,13 +33,13 @@ def head_snapshot(session: Session) -> Snapshot:
 
 def snapshot_at_head(tree: Tree) -> Snapshot:
     """Take a snapshot at the head. Its path is as the agent pruned it, as far as this process has seen it."""
-    head, placed = tree.session.head, last_placed(tree)
+    head, placed = tree.session.head, tree.cache.placed
     seen = placed.seq if placed else 0
     rest = list(takewhile(lambda event: event.seq != seen, tree.index.ancestry(head)))[::-1]
     rest = _as_last_sent(tree, rest)
     leads_there = placed is not None and (rest[0].parent if rest else head) == seen
     path = placed.path + rest if placed and leads_there else rest
-    mended = mends.applied(tree.index, path, mends.in_force(tree.session, tree.session.model_key))
+    mended = mends.applied(tree, path, mends.in_force(tree.session, tree.session.model_key))
     return snapshot_at(tree, mended, head, settings.OPTIONS)
 
 

@@ -2,10 +2,8 @@
 
 import time
 from contextlib import suppress
-from weakref import WeakKeyDictionary
 
 from engine.archive import sessions
-from engine.archive.index import TreeIndex
 from engine.archive.models import UsageRecord
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
@@ -15,8 +13,6 @@ from engine.step.incoming import Incoming, Passthrough
 from engine.step.state import StepState, View
 from engine.step.titles import reply_in
 from engine.wire.splice import NOT_UNDERSTOOD
-
-_left_out: WeakKeyDictionary[TreeIndex, tuple[int, int]] = WeakKeyDictionary()  # a window's number, and so many tokens
 
 
 def charge_step(
@@ -67,9 +63,9 @@ def _record(incoming: Incoming, tree: Tree, seq: int, window: int, *, aside: boo
 
 def _tokens_left_out(state: StepState, sent: View) -> int:
     """Count by how much the agent's history is larger than the window. That is done once for each window."""
-    known, rendering = _left_out.get(state.tree.index), sent.rendering
-    if known is None or known[0] != sent.window.number:
+    known, rendering = state.tree.cache.tokens_left_out, sent.rendering
+    if sent.window.number not in known:
         history = sum(event.tokens for event in rendering.path if not event.is_ours and event.tag is not Tag.COMMAND)
         shown = rendering.total.message_tokens + rendering.total.result_tokens
-        known = _left_out[state.tree.index] = sent.window.number, max(0, history - shown)
-    return known[1]
+        known[sent.window.number] = max(0, history - shown)
+    return known[sent.window.number]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from urllib.parse import unquote
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -24,15 +24,14 @@ from engine.step.charges import charged
 from engine.step.incoming import Incoming, LocalReply, Passthrough
 from engine.step.outgoing import whole_history
 from engine.step.step import Step, start_step
-from engine.wire.history import History, read_history
+from engine.wire.history import ParsedHistory, read_history
 from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
 Dispatched = Step | LocalReply | Passthrough
 
-# A request's history is read before its tree is known. So it has a key of its own, and lives as long as the tree.
-_histories: WeakValueDictionary[tuple[int, str | int], History] = WeakValueDictionary()
-_history_of: WeakKeyDictionary[Tree, History] = WeakKeyDictionary()
+# A request's history is read before its tree is known. So it is found by a key of its own, while a tree holds it.
+_histories: WeakValueDictionary[tuple[int, str | int], ParsedHistory] = WeakValueDictionary()
 
 
 def dispatch(
@@ -68,8 +67,8 @@ def _in_its_session(incoming: Incoming) -> Dispatched:
     for last_try in (False, True):
         if (tree := _find_session(incoming, history.messages)) is None:
             break
-        if tree not in _history_of or len(request.messages) > 1:  # a title request must not displace the conversation
-            _history_of[tree] = _histories[key] = history
+        if not tree.cache.history or len(request.messages) > 1:  # a title request must not displace the conversation
+            tree.cache.history = _histories[key] = history
         try:
             outcome = tree.transact(partial(_by_purpose, incoming, history.messages))
             return charged(incoming, tree, outcome) if isinstance(outcome, Passthrough) else outcome

@@ -2,10 +2,8 @@
 
 from functools import partial
 from itertools import takewhile
-from weakref import WeakKeyDictionary
 
 from engine.archive import counters, db, prompts
-from engine.archive.index import TreeIndex
 from engine.archive.sessions import stored_model
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
@@ -19,8 +17,6 @@ from engine.wire.mending.fixes import with_whole_characters
 from engine.wire.request import Request, raw_fields
 
 MAX_SAVED_LATER = 50  # events
-
-_archived_prompts: WeakKeyDictionary[TreeIndex, set[tuple[int, int]]] = WeakKeyDictionary()  # window numbers and hashes
 
 
 def body(state: StepState, view: View, output_limit: int, *, forbid_tools: bool) -> bytes:
@@ -52,7 +48,7 @@ def whole_history(upstream: str, request: Request) -> bytes:
 
 def archive_prompt(tree: Tree, view: View) -> None:
     """Archive the system prompt and the tools as they go upstream, once for each window that they change in."""
-    prompt, archived = view.injected.prompt, _archived_prompts.setdefault(tree.index, set())
+    prompt, archived = view.injected.prompt, tree.cache.archived_prompts
     sent = view.window.number, prompt.system_hash ^ prompt.tools_hash
     if sent not in archived:
         archived.add(sent)

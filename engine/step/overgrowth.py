@@ -4,20 +4,15 @@ An agent goes by the usage that it is told, which is the live window's, so left 
 Its compaction is answered with the anchor, at no model call.
 """
 
-from weakref import WeakKeyDictionary
-
 from django.conf import settings
 
 from engine.agents.agent import Cue, Headers
-from engine.archive.tree import Tree
 from engine.context.events import Kind
 from engine.step.step import Step
 from engine.wire.codec import Json
 
 CUE_HEADER = "x-turnleaf-compacts-on"  # for an agent that can take the cue only in some of its modes
 GROWTH = 1.25  # an agent that did not compact is asked again once its history has grown by this factor
-
-_asked_at: WeakKeyDictionary[Tree, int] = WeakKeyDictionary()  # the history's bytes at the time
 
 
 def overflow_error(step: Step, headers: Headers) -> Json | None:
@@ -49,9 +44,9 @@ def _ask(step: Step, patience: int = 1) -> bool:
         settings.OPTIONS.server.max_history_mb * patience * (1 << 20),
     )
     if size <= limit or not limit:
-        _asked_at.pop(state.tree, None)
+        state.tree.cache.compaction_asked_at = 0
         return False
-    if size <= GROWTH * _asked_at.get(state.tree, 0):
+    if size <= GROWTH * state.tree.cache.compaction_asked_at:
         return False
-    _asked_at[state.tree] = size
+    state.tree.cache.compaction_asked_at = size
     return True

@@ -4,12 +4,10 @@ They are archived as one event, like a reminder. So they stay as they were for t
 """
 
 from collections.abc import Sequence
-from weakref import WeakKeyDictionary
 
 from django.db import DatabaseError
 
 from engine.archive import incidents, projects
-from engine.archive.index import TreeIndex
 from engine.archive.models import ProjectNote
 from engine.context.events import Block, Kind, Label, Role, Tag
 from engine.context.notes import without_lines
@@ -22,9 +20,6 @@ from engine.wire.arranging import takes_reminder
 TOPIC = "project"
 MARK = "[smart-compact project]"
 MAX_NOTES_TOKENS, NOTES_RATIO = 3000, 0.05  # the latter of the window
-
-# The window for which the project was last read, which spares its later steps a query.
-_looked_at: WeakKeyDictionary[TreeIndex, int] = WeakKeyDictionary()
 
 
 def add(state: StepState, view: View) -> View:
@@ -43,7 +38,7 @@ def add(state: StepState, view: View) -> View:
         return view
     if text and view.used_tokens + view.budget.scaled(count(text)) >= view.budget.window:
         return view  # it must never cause an overflow, and the next window has room
-    _looked_at[state.tree.index] = view.window.number
+    state.tree.cache.project_read_for = view.window.number
     if not text:
         return view
     state.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, TOPIC))
@@ -53,7 +48,7 @@ def add(state: StepState, view: View) -> View:
 def _is_due(state: StepState, view: View) -> bool:
     """Whether this is the window's first request, or the first of it that could take the opening."""
     tree, window = state.tree, view.window
-    if window.number > 1 and _looked_at.get(tree.index) != window.number:
+    if window.number > 1 and tree.cache.project_read_for != window.number:
         return True
     if not tree.unsaved_events:  # a retry must go as it went before
         return False

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from django.db import DatabaseError
 from msgspec import Struct
@@ -12,7 +11,6 @@ from msgspec.structs import replace
 from engine.agents.agent import Purpose
 from engine.archive import incidents, mends, projects, sessions
 from engine.archive.heads import newest_call
-from engine.archive.index import TreeIndex
 from engine.archive.placement import place
 from engine.archive.traits import remember, traits_of
 from engine.archive.tree import Tree
@@ -31,8 +29,6 @@ from engine.tools import specs
 from engine.wire.edits import has_thinking_budget
 from engine.wire.prompt import prompt_of
 from engine.wire.render import Rendering, RenderKey, render
-
-_last_rendered: WeakKeyDictionary[TreeIndex, Rendering] = WeakKeyDictionary()
 
 
 class View(Struct, frozen=True):
@@ -114,7 +110,7 @@ class StepState:
             path = _without_our_rounds(path)
         elif self.traits.refuses_reminders:
             path = [event for event in path if event.tag is not Tag.REMINDER]
-        return mends.applied(self.tree.index, path, self.mends)
+        return mends.applied(self.tree, path, self.mends)
 
     def render(self) -> View:
         """Work out the live window as it now stands. This changes nothing."""
@@ -135,9 +131,9 @@ class StepState:
         key = RenderKey(
             request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after, budgeted
         )
-        rendering = render(self.shown_path(), key, index.events, _last_rendered.get(index))
+        rendering = render(self.shown_path(), key, index.events, self.tree.cache.rendering)
         if self.is_main:
-            _last_rendered[index] = rendering
+            self.tree.cache.rendering = rendering
         prompt, total = injected.prompt, rendering.total
         own = prompt.system_tokens + prompt.tools_tokens + total.message_tokens + total.result_tokens
         used = meter.used_tokens(session, window, own) if self.is_main else budget.scaled(own)

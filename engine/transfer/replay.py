@@ -16,9 +16,10 @@ from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import History, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
+from engine.archive.cache import Placed
 from engine.archive.heads import newest_call
 from engine.archive.models import Refusal, UsageRecord
-from engine.archive.placement import Placed, place
+from engine.archive.placement import place
 from engine.archive.sessions import first_request_title, stored_model, stored_name, title_from
 from engine.archive.tree import Tree
 from engine.context.budget import Usage, scale_of, was_truncated

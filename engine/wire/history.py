@@ -16,23 +16,25 @@ from engine.wire.notices import has_notice, without_notices
 from engine.wire.protocol import Protocol
 
 
-class History(Struct, frozen=True, weakref=True):
+class ParsedHistory(Struct, frozen=True, weakref=True):
     protocol: Protocol
     raw_messages: list[Raw]
     messages: list[Message]
     ends: list[int]  # how many raw messages there are up to the end of each message
 
 
-def read_history(protocol: Protocol, raw_messages: Sequence[Raw], earlier: History | None = None) -> History:
+def read_history(
+    protocol: Protocol, raw_messages: Sequence[Raw], earlier: ParsedHistory | None = None
+) -> ParsedHistory:
     """Read raw messages, reusing the very objects of an earlier history as far as the bytes are the same."""
     if earlier is None or earlier.protocol is not protocol:
-        earlier = History(protocol, [], [], [])
+        earlier = ParsedHistory(protocol, [], [], [])
     whole = still_whole(earlier.messages, earlier.ends, common_prefix_length(raw_messages, earlier.raw_messages, ne))
     messages, ends = earlier.messages[:whole], earlier.ends[:whole]
     done = ends[-1] if ends else 0
     fresh = [message.copy() for message in raw_messages[done:]]  # or each would keep its request's whole body alive
     extend(messages, ends, ((_blocks(protocol, raw), 0) for raw in fresh))
-    return History(protocol, earlier.raw_messages[:done] + fresh, messages, ends)
+    return ParsedHistory(protocol, earlier.raw_messages[:done] + fresh, messages, ends)
 
 
 def _blocks(protocol: Protocol, raw: Raw, *, is_clean: bool = False) -> list[Block]:
