@@ -11,13 +11,11 @@ from dashboard.api import schemas
 from dashboard.api.auth import BUTTON, Asked, loopback
 from engine.archive.models import Session
 from engine.context.commands import parse_command
-from engine.operations import commands
+from engine.operations import commands, reports
 from engine.operations.budget import set_budget
 from engine.operations.diagnosis import diagnose
-from engine.operations.report import report
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
-from engine.operations.state import state_of
 from engine.operations.undo import undo
 
 router = Router(tags=["operations"], by_alias=True)
@@ -26,7 +24,7 @@ Preview = Annotated[bool, Query(description="Say what would happen, and write no
 
 
 def button_state(session: Session | None) -> schemas.State | schemas.NoState:
-    return schemas.State.model_validate(state_of(session)) if session else schemas.NoState()
+    return schemas.State.model_validate(reports.state_of(session)) if session else schemas.NoState()
 
 
 @router.get("/state", response=schemas.State | schemas.NoState, auth=[*BUTTON, loopback])
@@ -73,7 +71,7 @@ def typed_command(request: Asked, id: str, typed: schemas.Typed) -> object:
 @router.get("/sessions/{anything:id}/rescue", response=schemas.Outcome)
 def rescue_status(request: Asked, id: str) -> object:
     """The report that `/rescue status` gives."""
-    return report(session_of(request.auth, id))
+    return reports.rescue_status(session_of(request.auth, id))
 
 
 @router.post("/rescue/estimate", response=schemas.Verdict)

@@ -12,7 +12,7 @@ from dashboard.api.auth import Asked
 from dashboard.button import snippet
 from engine.archive.db import writing
 from engine.archive.models import Limit
-from engine.operations.probe import probe
+from engine.operations.reports import probe
 
 router = Router(tags=["server"], by_alias=True)
 

@@ -9,7 +9,7 @@ from ninja import Query, Router, Schema
 from dashboard.access import find_session
 from dashboard.api.auth import Asked
 from engine.gateway.upstreams import path_to
-from engine.operations.status_line import meter_line, notices
+from engine.operations.reports import meter_line, notices
 
 router = Router(tags=["terminal"], by_alias=True)
 

@@ -21,7 +21,7 @@ from engine.archive.models import Incident, Limit
 from engine.gateway import upstreams
 from engine.operations.diagnosis import Action, diagnose
 from engine.operations.mends import DEFECTS
-from engine.operations.probe import probe
+from engine.operations.reports import probe
 
 INCIDENTS = 20
 ACTIONS = {

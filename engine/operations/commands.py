@@ -17,11 +17,10 @@ from engine.operations import pins, receipts
 from engine.operations.budget import set_budget_at
 from engine.operations.continuation import continue_at
 from engine.operations.outcome import Outcome, unwritable
-from engine.operations.report import report_at
+from engine.operations.reports import rescue_status_at, status_at
 from engine.operations.rescue import rescue_at
 from engine.operations.rollover import roll_over_at
 from engine.operations.snapshots import snapshot_at_head
-from engine.operations.status import status_at
 from engine.operations.undo import undo_at
 
 
@@ -72,7 +71,7 @@ def _usage() -> str:
 COMMANDS: dict[str, Operation] = {
     "smart-compact": lambda use: roll_over_at(use.tree, replace(use.snapshot, focus=use.text), Trigger.MANUAL),
     "rescue": lambda use: rescue_at(use.tree, use.snapshot),
-    "rescue-status": lambda use: report_at(use.tree, use.snapshot),
+    "rescue-status": lambda use: rescue_status_at(use.tree, use.snapshot),
     "turnleaf": _turnleaf,
 }
 

@@ -5,7 +5,7 @@ from msgspec import Struct
 from engine.context.overflow import ErrorKind, classify
 from engine.context.tokens import count
 from engine.operations.outcome import Outcome
-from engine.operations.report import report_at
+from engine.operations.reports import rescue_status_at
 from engine.operations.rescue import rescue_at
 from engine.tools.arguments import BadCallError, parsed
 from engine.tools.context import ToolContext
@@ -34,7 +34,7 @@ def new_context(context: ToolContext, arguments: str) -> str:
 def context_rescue(context: ToolContext, arguments: str) -> str:
     if (action := parsed(arguments, RescueArguments).action) not in ("status", "rescue"):
         raise BadCallError("action must be one of: status, rescue.")
-    act = rescue_at if action == "rescue" else report_at
+    act = rescue_at if action == "rescue" else rescue_status_at
     return _reported(act(context.tree, context.snapshot()))
 
 

@@ -16,8 +16,7 @@ from config.management.base import ArchiveCommand, terminal_safe
 from config.management.projects import add_project_argument, owners_sessions
 from engine.archive.sessions import owner
 from engine.gateway import tokenizer
-from engine.operations.probe import probe
-from engine.operations.status_line import meter_line
+from engine.operations.reports import meter_line, probe
 
 RECENT_SESSIONS = 10
 

@@ -1,0 +1,223 @@
+"""The reports, which change nothing: `/turnleaf`, `/rescue status`, a terminal's line, the button and the probe."""
+
+from datetime import datetime
+from functools import lru_cache
+from importlib.metadata import version
+from urllib.parse import quote
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
+from msgspec import Struct
+
+from engine.archive import counters, incidents, trees
+from engine.archive.mends import mends_of
+from engine.archive.models import Incident, Session, UsageRecord, Window
+from engine.archive.tree import Tree
+from engine.context import ladder, reminders, tokens
+from engine.context.cut import plan_rollover
+from engine.context.events import Trigger
+from engine.context.snapshot import Snapshot
+from engine.operations import billing, mends, meter, pins, receipts, refusals, rescue
+from engine.operations.outcome import Outcome
+from engine.operations.rollover import barred
+from engine.operations.snapshots import head_snapshot, snapshot_at_head
+
+MAX_NOTICES = 5  # of windows, and of mends
+ASKED_FOR = (Trigger.MANUAL, Trigger.UNDO)  # the person has had their receipt
+MAX_TOKENS_PER_CHAR = 2
+DEGRADED_AFTER = 5  # failed measurements in a row
+
+
+def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcome:
+    """Answer `/turnleaf`: how full the window is, and where the session's page is. `usage` lists the commands."""
+    session, budget, number = tree.session, snapshot.budget, snapshot.window.number
+    used, size = session.used_tokens, budget.size
+    lines = (
+        _("Window #%(number)d is %(share)s full · %(used)s of %(size)s tokens")
+        % {"number": number, "share": f"{used / size:.0%}", "used": f"{used:,}", "size": f"{size:,}"},
+        receipts.cap_line(budget),
+        _next_window(snapshot, used),
+        *billing.cost_lines(session),
+        pins.listed(session),
+        _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
+        usage,
+    )
+    return Outcome(True, receipts.success(*lines), number)
+
+
+def _next_window(snapshot: Snapshot, used: int) -> str:
+    options = snapshot.budget.options.rollover
+    if not options.enabled:
+        return _("The agent compacts its own history, since config.toml has rollover.enabled = false.")
+    if not options.auto:
+        return _("A new window opens only when you ask for one.")
+    if used >= snapshot.budget.forced:
+        return _("A new window opens with your next message.")
+    return _("A new window opens by itself after %s more tokens.") % receipts.about(snapshot.budget.forced - used)
+
+
+def rescue_status(session: Session) -> Outcome:
+    return trees.transact(session, lambda tree: rescue_status_at(tree, snapshot_at_head(tree)))
+
+
+def rescue_status_at(tree: Tree, snapshot: Snapshot) -> Outcome:
+    """Answer `/rescue status`: how a session stands against its window, and what a rescue would do."""
+    session, budget = tree.session, snapshot.budget
+    used = session.used_tokens
+    fits = used <= budget.window * budget.options.rescue.fit_ratio
+    headline = _("Fits") if fits else _("Barely fits") if used <= budget.window else _("Does not fit")
+    basis = _("from the provider's last report") if session.reported_tokens else _("estimated")
+    result, last = ladder.on_request(snapshot), session.rescues.last()
+    lanes = ", ".join(f"{agent or 'agent'} → {upstream}" for agent, upstream in sorted(rescue.closed_lanes))
+    lines = (
+        f"{headline} · {used:,} / {budget.window:,} ({used / budget.window:.0%})",
+        _("Measured: %(own)d tokens. Request: %(used)d tokens, %(basis)s.")
+        % {"own": meter.own_tokens(session), "used": used, "basis": basis},
+        _("Window: %(window)d tokens, %(source)s.")
+        % {"window": budget.window, "source": receipts.SOURCES[budget.source]},
+        receipts.cap_line(budget),
+        _("A rescue would do this:") if result.plan else _("A rescue would change nothing:"),
+        rescue.what_changes(snapshot, result.plan) if result.plan else "",
+        *map(receipts.step_line, result.attempts),
+        _("Not asked to compact again, since it was refused: %s.") % lanes if lanes else "",
+        _("Last rescue: %s") % (f"{last.created:%Y-%m-%d %H:%M} UTC, {last}" if last else _("none")),
+    )
+    if refusal := refusals.standing(tree, snapshot):
+        refused = _("The last request was refused. %s") % refusals.quoted(refusal)
+        return Outcome(True, receipts.failure(lines[0], refused, *lines[1:]), snapshot.window.number)
+    receipt = receipts.success(*lines) if used <= budget.window else receipts.failure(*lines)
+    return Outcome(True, receipt, snapshot.window.number)
+
+
+class TerminalNotice(Struct, frozen=True):
+    """A line that tells a person in an agent's terminal what Turnleaf just did."""
+
+    id: str  # unique in its session, so that a terminal can show each once
+    text: str
+
+
+def meter_line(session: Session) -> str:
+    """Give the fill, the window's number and the cost, which is left out while it is unknown."""
+    used, size = session.used_tokens, session.full_tokens
+    figures = {"share": f"{used / (size or 1):.0%}", "size": receipts.about(size).removeprefix("~")}
+    parts = (
+        _("%(share)s of %(size)s") % figures if size else "",
+        _("window #%d") % session.window_no,
+        "" if session.cost_usd is None else f"${session.cost_usd:,.2f}",
+    )
+    return " · ".join(filter(None, parts)) if session.managed else _("not managed: the provider keeps the history")
+
+
+def notices(session: Session) -> list[TerminalNotice]:
+    """List the newest rollovers, rescues and mends that Turnleaf made by itself. They hold no content."""
+    windows = session.windows.exclude(trigger__in=ASKED_FOR).exclude(receipt="").order_by("-number")
+    opened = reversed(windows.values_list("number", "receipt")[:MAX_NOTICES])
+    mended = (mend for mend in mends_of(session)[-MAX_NOTICES:] if not mend.undone)
+    return [
+        *(TerminalNotice(f"window-{number}", receipt.partition("\n")[0]) for number, receipt in opened),
+        *(
+            TerminalNotice(f"mend-{mend.number}", receipts.success(_("Mended · %s") % mends.describe(mend)))
+            for mend in mended
+        ),
+    ]
+
+
+class ButtonState(Struct, frozen=True):
+    """What the button shows. It holds none of a session's content."""
+
+    engine_mounted: bool
+    window_no: int
+    archivable: bool
+    reason: str  # the rollover's own reason to decline (law 8), or empty
+    band: str
+    used_tokens: int
+    window_tokens: int
+    full_tokens: int
+
+
+def state_of(session: Session) -> ButtonState:
+    ceiling = meter.last_budget(session, settings.OPTIONS).anchor_chars * MAX_TOKENS_PER_CHAR
+    reason = barred(session, settings.OPTIONS)
+    if not reason and session.spare_tokens <= ceiling:  # above it, no anchor could outweigh what is left out
+        reason = _why_declined(session, session.version, get_language())
+    return ButtonState(
+        engine_mounted=settings.OPTIONS.rollover.enabled,
+        window_no=session.window_no,
+        archivable=not reason,
+        reason=reason,
+        band=session.band,
+        used_tokens=session.used_tokens,
+        window_tokens=session.window_tokens,
+        full_tokens=session.full_tokens,
+    )
+
+
+@lru_cache(maxsize=1024)
+def _why_declined(session: Session, version: int, language: str) -> str:
+    """Say why a rollover would be declined now. The version and the language only key the cache."""
+    snapshot = head_snapshot(session)
+    plan = plan_rollover(snapshot, Trigger.MANUAL)
+    return "" if plan.gains else receipts.too_little(snapshot, plan)
+
+
+class Probe(Struct, frozen=True):
+    """What `/api/engine` and `turnleaf status` tell of the engine as a whole."""
+
+    version: str
+    engine_mounted: bool
+    auto: bool
+    rollover_count: int
+    last_rollover_at: datetime | None
+    last_rollover_trigger: str | None
+    last_rollover_refused_at: datetime | None
+    last_rollover_refused_reason: str | None
+    budget_degraded: bool
+    reminder_observed: dict[str, int]
+    tokenizer: str  # `cl100k_base`, or `estimate` until its vocabulary is loaded
+    last_fault_at: datetime | None
+    last_fault: str | None
+
+
+class Measurements:
+    """The steps of this process that could not be measured at all."""
+
+    failed_in_a_row = 0
+    failed = 0
+
+    @classmethod
+    def note(cls, *, ok: bool) -> None:
+        cls.failed_in_a_row = 0 if ok else cls.failed_in_a_row + 1
+        cls.failed += not ok
+
+
+def probe(user: User) -> Probe:
+    """Gather the whole server's counts, and the user's own last rollover, refusal and fault."""
+    rollover = settings.OPTIONS.rollover
+    last = (
+        Window.objects.filter(session__user=user).exclude(trigger=Trigger.UNDO).exclude(receipt="").defer("body").last()
+    )
+    refusal, fault = incidents.newest(Incident.Kind.DECLINED, user), incidents.newest(Incident.Kind.FAULT, user)
+    reports = list(UsageRecord.objects.order_by("-id").values_list("input", flat=True)[:DEGRADED_AFTER])
+    given = counters.totals("reminder:")
+    return Probe(
+        version=version("turnleaf"),
+        engine_mounted=rollover.enabled,
+        auto=rollover.enabled and rollover.auto,
+        rollover_count=counters.totals("rollovers").get("", 0),
+        last_rollover_at=last.created if last else None,
+        last_rollover_trigger=last.trigger if last else None,
+        last_rollover_refused_at=refusal.created if refusal else None,
+        last_rollover_refused_reason=refusal.text if refusal else None,
+        budget_degraded=reports == [None] * DEGRADED_AFTER or Measurements.failed_in_a_row >= DEGRADED_AFTER,
+        reminder_observed={
+            "briefing": given.get("briefing", 0),
+            "tier": sum(count for topic, count in given.items() if topic.endswith("%")),
+            "grace": given.get(reminders.GRACE, 0),
+            "passFailures": Measurements.failed,
+        },
+        tokenizer="cl100k_base" if tokens.has_vocabulary() else "estimate",
+        last_fault_at=fault.created if fault else None,
+        last_fault=fault.text if fault else None,
+    )
