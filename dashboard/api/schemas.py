@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 from pydantic.alias_generators import to_camel
 
 from engine.context.budget import Band
+from engine.context.errors import ErrorKind
 from engine.context.mends import Defect
-from engine.context.overflow import ErrorKind
 from engine.operations.diagnosis import Action
 
 Item = TypeVar("Item")

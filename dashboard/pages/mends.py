@@ -13,7 +13,7 @@ from msgspec import Struct
 from dashboard.access import sessions_of
 from engine.archive.mends import mends_of
 from engine.archive.models import Refusal, Session
-from engine.context.complaints import message_of
+from engine.context.errors import message_of
 from engine.context.mends import Mend
 from engine.operations.mends import describe, undo_mend
 

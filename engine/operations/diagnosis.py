@@ -4,10 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from engine.context.complaints import Blame, read_complaint
+from engine.context.errors import ErrorKind, Fault, read_error
 from engine.context.mends import Defect
 from engine.context.options import RescueOptions
-from engine.context.overflow import ErrorKind, classify
 
 
 class Action(StrEnum):
@@ -29,14 +28,14 @@ class Diagnosis(Struct, frozen=True):
 
 
 def diagnose(text: str, status: int | None, options: RescueOptions) -> Diagnosis:
-    verdict, complaint = classify(text, status, options.extra_patterns), read_complaint(text, status or 400)
-    defect = complaint.defects[0] if complaint.defects and complaint.may_be_one_block(verdict.kind) else None
-    unexplained = Action.SEARCH if options.acts and complaint.blame is Blame.REQUEST else Action.STEP_BACK
+    error = read_error(text, status or 400, options.extra_patterns)
+    defect = error.defects[0] if error.defects and error.may_be_one_block else None
+    unexplained = Action.SEARCH if options.acts and error.fault is Fault.REQUEST else Action.STEP_BACK
     if defect:
         action, barred = (Action.MEND, False) if options.allows(defect) else (Action.STEP_BACK, True)
-    elif verdict.kind is not ErrorKind.OTHER or verdict.ceiling:
+    elif error.is_about_size:
         action, barred = (Action.RESCUE, False) if options.acts else (Action.PASS, True)
     else:
-        action, barred = Action.PASS if complaint.blame in (Blame.SERVICE, Blame.SETTING) else unexplained, False
-    sizes = verdict.request_tokens, verdict.window_tokens, verdict.ceiling_tokens
-    return Diagnosis(verdict.kind, *sizes, defect, action, barred)
+        action, barred = Action.PASS if error.fault in (Fault.SERVICE, Fault.SETTING) else unexplained, False
+    sizes = error.request_tokens, error.window_tokens, error.ceiling.limit if error.ceiling else None
+    return Diagnosis(error.kind, *sizes, defect, action, barred)

@@ -8,11 +8,10 @@ from engine.archive import mends
 from engine.archive.compression import printable
 from engine.archive.models import Refusal
 from engine.archive.tree import Tree
-from engine.context.complaints import Blame, Complaint, message_of, read_complaint
+from engine.context.errors import Fault, ProviderError, message_of, read_error
 from engine.context.events import Role, Tag
 from engine.context.mends import Defect, Mend
 from engine.context.options import RescueOptions
-from engine.context.overflow import ErrorKind, classify
 from engine.context.redaction import redact
 from engine.context.snapshot import Snapshot
 from engine.operations import receipts
@@ -50,14 +49,11 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
     options, refusal = snapshot.budget.options.rescue, standing(tree, snapshot)
     if refusal is None:
         return None
-    complaint, verdict = (
-        read_complaint(refusal.error, refusal.status),
-        classify(refusal.error, refusal.status, options.extra_patterns),
-    )
-    if verdict.kind is not ErrorKind.OTHER or verdict.ceiling or refusal.status is None:
+    error = read_error(refusal.error, refusal.status, options.extra_patterns)
+    if error.is_about_size or refusal.status is None:
         return None
     is_untried = refusal.outcome == Refusal.Outcome.PASSED or not options.acts
-    if is_untried and (mend := _mend_for(tree, snapshot, complaint)):
+    if is_untried and (mend := _mend_for(tree, snapshot, error)):
         if not preview:
             mends.add(tree.session, [mend])
             refusal.outcome = Refusal.Outcome.MENDED
@@ -66,7 +62,7 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
         headline = _("Would mend what the provider refused") if preview else _("Mended · send your message again")
         return Outcome(True, receipts.success(headline, describe(mend), quoted(refusal)), snapshot.window.number)
     headline = _("Not rescued · the last request was not refused for its size")
-    receipt = receipts.failure(headline, quoted(refusal), _advice(complaint, options))
+    receipt = receipts.failure(headline, quoted(refusal), _advice(error, options))
     return Outcome(False, receipt, snapshot.window.number)
 
 
@@ -76,24 +72,24 @@ def quoted(refusal: Refusal) -> str:
     return _("The provider said (%(status)s): %(error)s") % {"status": refusal.status or 200, "error": said}
 
 
-def _mend_for(tree: Tree, snapshot: Snapshot, complaint: Complaint) -> Mend | None:
+def _mend_for(tree: Tree, snapshot: Snapshot, error: ProviderError) -> Mend | None:
     """Find the mend that a refusal calls for, where the settings or an import kept it from being tried."""
     if snapshot.budget.options.rescue.mode == "diagnose":
         return None
-    evidence = Evidence(complaint, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
-    for defect in complaint.defects:
+    evidence = Evidence(error, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
+    for defect in error.defects:
         may_cut = defect is not Defect.LONG_FIELD or snapshot.budget.options.rescue.trim_oversized_messages
         if may_cut and (changes := findings.find(defect, evidence)):
             return Mend(0, snapshot.at, snapshot.window.number, tree.session.model_key, defect, tuple(changes))
     return None
 
 
-def _advice(complaint: Complaint, options: RescueOptions) -> str:
-    if complaint.blame is Blame.SERVICE:
+def _advice(error: ProviderError, options: RescueOptions) -> str:
+    if error.fault is Fault.SERVICE:
         return _("That is a limit, a key or an outage at the provider. Wait, or check the key and the account.")
-    if complaint.blame is Blame.SETTING:
+    if error.fault is Fault.SETTING:
         return _("That is about a setting of the agent's, such as the model or max_tokens. Change it there.")
-    if barred := [defect for defect in complaint.defects if not options.allows(defect)]:
+    if barred := [defect for defect in error.defects if not options.allows(defect)]:
         return _("%s. The [rescue] settings in config.toml keep Turnleaf from mending that.") % DEFECTS[barred[0]]
     return _(
         "Nothing that Turnleaf can mend or leave out was the cause. Try /smart-compact, which leaves the older "

@@ -10,25 +10,25 @@ from engine.archive import incidents
 from engine.archive.models import Session, UsageRecord
 from engine.archive.sessions import stored_model
 from engine.context.budget import MAX_JUMP, Usage, is_inflated
-from engine.context.overflow import Ceiling, ErrorKind, Verdict
+from engine.context.errors import Ceiling, ErrorKind, ProviderError
 from engine.context.sizes import LAPSE_SECONDS, bound_between
 from engine.operations import meter
 from engine.step.state import StepState, View
 
 
-def learn_stated(state: StepState, verdict: Verdict, output_limit: int) -> None:
+def learn_stated(state: StepState, error: ProviderError, output_limit: int) -> None:
     """Remember the window that an overflow states, and take its count of the request."""
-    facts = {"window_tokens": verdict.window_tokens, "counts_output": verdict.counts_output}
+    facts = {"window_tokens": error.window_tokens, "counts_output": error.counts_output}
     if news := {name: value for name, value in facts.items() if value and value != getattr(state.traits, name)}:
         state.learn(**news)
-    view, window = state.render(), verdict.window_tokens or 0
+    view, window = state.render(), error.window_tokens or 0
     # Where the error gives a window alone, the request takes at least what the reply leaves of it.
-    least = window - output_limit * verdict.counts_output if verdict.kind is ErrorKind.OVERFLOW else 0
-    if size := verdict.request_tokens or (least if least > view.used_tokens else 0):
+    least = window - output_limit * error.counts_output if error.kind is ErrorKind.OVERFLOW else 0
+    if size := error.request_tokens or (least if least > view.used_tokens else 0):
         _take_count(state, view, size)
 
 
-def suppose_ceiling(state: StepState, ceiling: Ceiling, output_limit: int) -> Verdict:
+def suppose_ceiling(state: StepState, ceiling: Ceiling, output_limit: int) -> ProviderError:
     """Try an account's ceiling as a budget, and return the overflow that it amounts to for this request."""
     view = state.render()
     counts_output = ceiling.requested - view.used_tokens > output_limit / 2 > 0 and ceiling.requested > output_limit
@@ -40,7 +40,7 @@ def suppose_ceiling(state: StepState, ceiling: Ceiling, output_limit: int) -> Ve
     )
     _take_count(state, view, size)
     kind = ErrorKind.OUTPUT_RESERVE if size < ceiling.limit else ErrorKind.OVERFLOW
-    return Verdict(kind, size, ceiling.limit, counts_output, ceiling)
+    return ProviderError(kind, size, ceiling.limit, counts_output, ceiling)
 
 
 def take_usage(state: StepState, sent: View, usage: Usage | None, replied: int) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from engine.archive import mends
 from engine.context import view
-from engine.context.complaints import Blame, Complaint
+from engine.context.errors import ProviderError
 from engine.context.mends import Change, Defect, Mend
 from engine.step.refusal import Remedy
 from engine.step.state import StepState
@@ -16,24 +16,24 @@ from engine.wire.mending.fixes import with_whole_characters
 HEADROOM = 4  # past a known count of images, one in so many goes at once, so that the cache seldom breaks
 
 
-def mend(state: StepState, complaint: Complaint, defect: Defect, *, again: bool = False) -> Remedy | None:
+def mend(state: StepState, error: ProviderError, defect: Defect, *, again: bool = False) -> Remedy | None:
     """Put on trial the changes that rid the request of a defect. None if it has none, or the settings forbid it."""
     if not state.incoming.options.rescue.allows(defect) or state.goes_as_it_came:
         return None
-    evidence = _evidence(state, complaint, again=again)
+    evidence = _evidence(state, error, again=again)
     if defect is Defect.HALF_CHARACTER:
         return _spell_whole(state, evidence)
     remedy = _try_if_different(state, defect, findings.find(defect, evidence))
-    if remedy and defect in complaint.defects and (limits := _stated_limits(defect, evidence)):
+    if remedy and defect in error.defects and (limits := _stated_limits(defect, evidence)):
         state.suppose(**limits)
     return remedy
 
 
-def restore_thoughts(state: StepState, complaint: Complaint) -> Remedy | None:
+def restore_thoughts(state: StepState, error: ProviderError) -> Remedy | None:
     """Send the model's own thoughts in place of copies that the agent altered."""
     if not state.incoming.options.rescue.allows(Defect.STALE_REASONING):
         return None
-    return _try_if_different(state, Defect.STALE_REASONING, findings.altered_thoughts(_evidence(state, complaint)))
+    return _try_if_different(state, Defect.STALE_REASONING, findings.altered_thoughts(_evidence(state, error)))
 
 
 def try_out(state: StepState, defect: Defect, changes: Sequence[Change]) -> None:
@@ -61,7 +61,7 @@ def by_traits(state: StepState) -> None:
 
 
 def _past_limit(state: StepState, defect: Defect) -> list[Change]:
-    traits, pictures = state.traits, _evidence(state, Complaint("", Blame.REQUEST)).images
+    traits, pictures = state.traits, _evidence(state, ProviderError()).images
     if defect is Defect.TOO_MANY_IMAGES and (count := traits.max_images) is not None and len(pictures) > count:
         return media_findings.oldest(pictures, keeping=count - count // HEADROOM)
     if defect is Defect.WIDE_IMAGE and traits.max_image_side:
@@ -73,7 +73,7 @@ def _past_limit(state: StepState, defect: Defect) -> list[Change]:
 
 def _stated_limits(defect: Defect, evidence: Evidence) -> dict[str, int]:
     if defect is Defect.NO_IMAGES:
-        return {"max_images": 0} if evidence.complaint.rules_out_images else {}
+        return {"max_images": 0} if evidence.error.rules_out_images else {}
     stated = {
         Defect.TOO_MANY_IMAGES: ("max_images", media_findings.stated_count),
         Defect.HEAVY_IMAGE: ("max_image_size", media_findings.stated_size),
@@ -82,11 +82,11 @@ def _stated_limits(defect: Defect, evidence: Evidence) -> dict[str, int]:
     return {trait: limit for each, (trait, read) in stated.items() if each is defect and (limit := read(evidence))}
 
 
-def _evidence(state: StepState, complaint: Complaint, *, again: bool = False) -> Evidence:
+def _evidence(state: StepState, error: ProviderError, *, again: bool = False) -> Evidence:
     sent, protocol = state.render(), state.incoming.request.protocol
     events = view.as_sent(sent.rendering.events, sent.window)
-    placed = events_at(complaint, protocol, sent.injected.fields[protocol.HISTORY] + sent.rendering.messages, events)
-    return Evidence(complaint, events, state.tree.events, sent.budget.window, placed, again)
+    placed = events_at(error, protocol, sent.injected.fields[protocol.HISTORY] + sent.rendering.messages, events)
+    return Evidence(error, events, state.tree.events, sent.budget.window, placed, again)
 
 
 def _try_if_different(state: StepState, defect: Defect, changes: Sequence[Change]) -> Remedy | None:

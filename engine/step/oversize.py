@@ -16,9 +16,9 @@ from engine.agents.agent import Purpose
 from engine.archive import incidents
 from engine.context import ladder
 from engine.context.budget import Cap, Source, Usage
+from engine.context.errors import ErrorKind, ProviderError, read_error
 from engine.context.identity import hashed
 from engine.context.ladder import LadderResult, Progress, Reason
-from engine.context.overflow import ErrorKind, Verdict, classify
 from engine.context.snapshot import Snapshot
 from engine.operations import rescue
 from engine.operations.rescue import Cause
@@ -67,14 +67,14 @@ class SizeRescue:
     def _remedy(self, state: StepState, error: UpstreamError) -> Remedy | None:
         incoming, options = state.incoming, state.incoming.options.rescue
         rescue.note_lane_refusal(incoming.agent.name, incoming.upstream, error.text, options)
-        verdict = classify(error.text, error.status, options.extra_patterns)
+        verdict = read_error(error.text, error.status, options.extra_patterns)
         log.debug("Session %r: an error with status %s reads as %s.", state.tree.session.name, error.status, verdict)
         if verdict.ceiling:
             verdict = limits.suppose_ceiling(state, verdict.ceiling, self._output_asked(state))
         elif verdict.kind is not ErrorKind.OTHER:
             limits.learn_stated(state, verdict, self._output_asked(state))
         elif error.certain:
-            verdict = Verdict(ErrorKind.OVERFLOW)
+            verdict = ProviderError(ErrorKind.OVERFLOW)
         else:
             return None
         view = state.render()
@@ -86,7 +86,7 @@ class SizeRescue:
             state.tree.session.note_refused(view.own_tokens)  # so that the agent's retry gets further
         return self._give_up(state, error)
 
-    def _walk(self, state: StepState, view: View, verdict: Verdict, error: UpstreamError) -> Remedy:
+    def _walk(self, state: StepState, view: View, verdict: ProviderError, error: UpstreamError) -> Remedy:
         session, snapshot = state.tree.session, state.snapshot()
         if verdict.ceiling:  # for this one request, it is the limit
             budget = replace(view.budget.uncapped(), window=verdict.ceiling.limit, source=Source.STATED)
@@ -221,7 +221,7 @@ def _is_server_fault(error: UpstreamError) -> bool:
     return (error.status or 0) >= 500
 
 
-def _bounds_the_window(view: View, verdict: Verdict, error: UpstreamError) -> bool:
+def _bounds_the_window(view: View, verdict: ProviderError, error: UpstreamError) -> bool:
     """Whether a refusal tells how many tokens are too many. Not if images may have been counted by their bytes."""
     if verdict.kind is not ErrorKind.OVERFLOW or verdict.window_tokens:
         return False

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from engine.archive.models import Refusal
-from engine.context.complaints import Blame, read_complaint
+from engine.context.errors import ErrorKind, Fault, read_error
 from engine.context.mends import Defect
-from engine.context.overflow import ErrorKind, classify
 from engine.operations import refusals
 from engine.step import stepping_back, suspects
 from engine.step.oversize import SizeRescue
@@ -40,11 +39,12 @@ class Recovery:
 
     def remedy(self, state: StepState, error: UpstreamError) -> Remedy:
         """Make the next change that the error calls for. If there is none, take back those that did not help."""
-        case, is_first = Case(state, error, read_complaint(error.text, error.status)), not self.errors
-        self.errors.setdefault(case.complaint.gist, error)
+        parsed = read_error(error.text, error.status, state.incoming.options.rescue.extra_patterns)
+        case, is_first = Case(state, error, parsed), not self.errors
+        self.errors.setdefault(case.complaint.wording, error)
         remedy = self._next(case)
         if remedy is None or remedy is Remedy.NONE:
-            self.met_service_error = remedy is None and case.complaint.blame is Blame.SERVICE
+            self.met_service_error = remedy is None and case.complaint.fault is Fault.SERVICE
             state.trial.take_back()
             self._record(state, Refusal.Outcome.PASSED if is_first else Refusal.Outcome.FAILED)
         elif remedy is Remedy.HAND_OVER:
@@ -65,15 +65,15 @@ class Recovery:
 
     def _next(self, case: Case) -> Remedy | None:
         state, last, self.attempt = case.state, self.attempt, None
-        if last and (last.case.complaint.gist == case.complaint.gist or _is_last_resort_refused(case)):
+        if last and (last.case.complaint.wording == case.complaint.wording or _is_last_resort_refused(case)):
             if remedy := self._try([last.suspect], case._replace(again=True), last.mark):
                 return remedy
             state.trial.take_back(last.mark)
             case = last.case
-        kind = classify(case.error.text, case.error.status, state.incoming.options.rescue.extra_patterns).kind
+        kind = case.complaint.kind
         if state.goes_as_it_came and (kind is not ErrorKind.OTHER or case.error.certain):
             return stepping_back.back_to_windows(state)
-        if case.complaint.may_be_one_block(kind) and (remedy := self._try(suspects.named(case), case)):
+        if case.complaint.may_be_one_block and (remedy := self._try(suspects.named(case), case)):
             return remedy
         if (remedy := self.size.remedy(state, case.error)) is Remedy.NONE:
             return self._try([suspects.OUR_WEIGHT], case) or remedy
@@ -81,7 +81,7 @@ class Recovery:
 
     def _try(self, among: Iterable[Suspect], case: Case, since: Mark | None = None) -> Remedy | None:
         """Put on trial the remedy of the first suspect that applies to the request, and has a try left."""
-        trial, gist = case.state.trial, case.complaint.gist
+        trial, gist = case.state.trial, case.complaint.wording
         for suspect in among:
             if self.tries.total() >= MAX_TRIES or self.tries[gist, suspect.name] >= suspect.tries:
                 continue
@@ -110,4 +110,4 @@ class Recovery:
 def _is_last_resort_refused(case: Case) -> bool:
     """Whether the agent's own request was refused too. What the provider says of that one is not ours to mend."""
     on_trial = any(mend.defect is Defect.OUR_CHANGES for mend in case.state.trial_mends)
-    return on_trial and case.complaint.blame is not Blame.SERVICE
+    return on_trial and case.complaint.fault is not Fault.SERVICE

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from engine.context.complaints import Blame, Complaint
+from engine.context.errors import Fault, ProviderError
 from engine.context.mends import Defect
-from engine.context.overflow import refuses_tools
 from engine.step import mending, stepping_back, thinking
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.state import StepState
@@ -46,7 +45,7 @@ class Case(NamedTuple):
 
     state: StepState
     error: UpstreamError
-    complaint: Complaint
+    complaint: ProviderError
     again: bool = False  # the suspect's remedy is on trial already, and the error has not changed
 
 
@@ -61,19 +60,19 @@ def named(case: Case) -> Iterator[Suspect]:
     complaint = case.complaint
     if Defect.STALE_REASONING in complaint.defects:
         yield Suspect("altered thoughts", lambda case: mending.restore_thoughts(case.state, case.complaint))
-    if complaint.defects or complaint.blame is not Blame.SERVICE:
-        yield Suspect("thinking", lambda case: thinking.remedy(case.state, case.error), MAX_REPEATS)
+    if complaint.defects or complaint.fault is not Fault.SERVICE:
+        yield Suspect("thinking", lambda case: thinking.remedy(case.state, case.complaint), MAX_REPEATS)
     yield from (_defect(defect, MAX_REPEATS) for defect in complaint.defects)
-    if complaint.blame is Blame.REQUEST and refuses_tools(case.error.text):
+    if complaint.fault is Fault.REQUEST and complaint.refuses_tools:
         yield _step(stepping_back.without_tools)
 
 
 def unnamed(case: Case) -> Iterator[Suspect]:
     """List all else that is worth a try: what is plainly wrong, then what is ours, then what costs content."""
     complaint = case.complaint
-    if complaint.blame in (Blame.SERVICE, Blame.SETTING) or _blames_agents_tool(case):
+    if complaint.fault in (Fault.SERVICE, Fault.SETTING) or _blames_agents_tool(case):
         return
-    if complaint.blame is Blame.CONTENT:
+    if complaint.fault is Fault.CONTENT:
         yield from map(_step, STEPS_BACK)
         return
     hinted = [defect for hint, defects in HINTS.items() if complaint.mentions(hint) for defect in defects]

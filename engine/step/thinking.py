@@ -3,25 +3,25 @@
 Each remedy supposes one rule, which is remembered if the provider then takes the request.
 """
 
-import re
 from collections.abc import Callable
 from dataclasses import replace as copied
 from functools import partial
 
 from msgspec.structs import replace
 
+from engine.context.errors import ProviderError, ThinkingRule
 from engine.context.events import Kind
 from engine.step import outgoing
-from engine.step.refusal import Remedy, UpstreamError
+from engine.step.refusal import Remedy
 from engine.step.state import StepState
 from engine.wire.edits import has_thinking_budget
 
 Guess = Callable[[StepState], Remedy | None]  # None if it would change nothing
 
 
-def remedy(state: StepState, error: UpstreamError) -> Remedy | None:
+def remedy(state: StepState, error: ProviderError) -> Remedy | None:
     """Change which thoughts go upstream, if the error asks for that. None if it is about something else."""
-    guesses = (guess for wording, guess in _BY_WORDING if re.search(wording, error.text, re.IGNORECASE))
+    guesses = (_BY_RULE[rule] for rule in error.thinking_rules)
     return next(filter(None, (guess(state) for guess in guesses)), None)
 
 
@@ -85,13 +85,12 @@ def _signature_is_refused(state: StepState) -> Remedy | None:
     return thinking_is_bound(state) if state.traits.binds_thinking else thinking_may_be_bound(state)
 
 
-_THOUGHT = "(?:thinking|reasoning)"
-_BY_WORDING: tuple[tuple[str, Guess], ...] = (
-    (rf"expected .?thinking|must start with a {_THOUGHT}", thinking_must_lead),  # Anthropic, with a thinking budget
-    (rf"{_THOUGHT}.{{0,80}}(?:bound to|cannot be modified)", thinking_is_bound),  # Anthropic
-    (rf"{_THOUGHT}.{{0,80}}(?:passed back|is missing|is required)", thinking_is_needed),  # DeepSeek, Kimi
-    (rf"{_THOUGHT}.{{0,80}}(?:unsupported|not permitted|not allowed)", thinking_is_unwanted),  # Cerebras, Groq
-    (r"signature.{0,40}thinking|thinking.{0,80}signature", _signature_is_refused),
-)
+_BY_RULE: dict[ThinkingRule, Guess] = {
+    ThinkingRule.MUST_LEAD: thinking_must_lead,
+    ThinkingRule.BOUND: thinking_is_bound,
+    ThinkingRule.REQUIRED: thinking_is_needed,
+    ThinkingRule.UNWANTED: thinking_is_unwanted,
+    ThinkingRule.BAD_SIGNATURE: _signature_is_refused,
+}
 # For any other wording.
 GUESSES = (thinking_may_be_bound, thinking_is_unwanted, thinking_is_needed, thinking_is_bound_and_must_lead)

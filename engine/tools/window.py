@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from engine.context.overflow import ErrorKind, classify
+from engine.context.errors import ErrorKind, read_error
 from engine.context.tokens import count
 from engine.operations.outcome import Outcome
 from engine.operations.reports import rescue_status_at
@@ -44,9 +44,9 @@ def context_rescue_fold(context: ToolContext, arguments: str) -> str:
 
 def context_rescue_estimate(context: ToolContext, arguments: str) -> str:
     text = parsed(arguments, EstimateArguments).text
-    verdict = classify(text, None, context.budget.options.rescue.extra_patterns)
-    sizes = {"requestTokens": verdict.request_tokens, "windowTokens": verdict.window_tokens, "textTokens": count(text)}
-    return dumps_text({"ok": True, "overflow": verdict.kind is not ErrorKind.OTHER, "kind": verdict.kind} | sizes)
+    error = read_error(text, None, context.budget.options.rescue.extra_patterns)
+    sizes = {"requestTokens": error.request_tokens, "windowTokens": error.window_tokens, "textTokens": count(text)}
+    return dumps_text({"ok": True, "overflow": error.kind is not ErrorKind.OTHER, "kind": error.kind} | sizes)
 
 
 def _reported(outcome: Outcome) -> str:

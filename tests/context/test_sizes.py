@@ -3,8 +3,8 @@
 import pytest
 
 from engine.context.budget import Cap, Source
+from engine.context.errors import ErrorKind, read_error
 from engine.context.options import Options
-from engine.context.overflow import ErrorKind, classify
 from engine.context.sizes import budget_for, window_size
 from engine.context.traits import Traits
 
@@ -46,8 +46,8 @@ def test_a_bound_and_a_ceiling_lapse():
     ],
 )
 def test_only_a_request_above_the_whole_allowance_is_a_ceiling(text, limit):
-    verdict = classify(text, 429)
-    assert (verdict.kind, verdict.ceiling_tokens) == (ErrorKind.OTHER, limit)
+    error = read_error(text, 429)
+    assert (error.kind, error.ceiling and error.ceiling.limit) == (ErrorKind.OTHER, limit)
 
 
 @pytest.mark.parametrize(
@@ -64,4 +64,4 @@ def test_only_a_request_above_the_whole_allowance_is_a_ceiling(text, limit):
     ],
 )
 def test_limits_in_bytes_and_on_the_reply_are_told_apart(text, kind):
-    assert classify(text, 400).kind == kind
+    assert read_error(text, 400).kind == kind

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.context.cut import Plan
+from engine.context.errors import ErrorKind, ProviderError
 from engine.context.ladder.results import Attempt, LadderResult, Reason, Rung
 from engine.context.ladder.rungs import (
     compact,
@@ -14,7 +15,6 @@ from engine.context.ladder.rungs import (
     without_old_images,
 )
 from engine.context.ladder.targets import Target, target_after_refusal, target_for_window
-from engine.context.overflow import ErrorKind, Verdict
 from engine.context.snapshot import Snapshot
 
 UNCOUNTED_MARGIN = 1.5  # by which a provider that has reported nothing yet may count more than Turnleaf
@@ -32,17 +32,17 @@ class Progress(Struct, frozen=True):
     may_pass: bool = False  # the refusal could be a passing fault of the server's
 
 
-def after_overflow(snapshot: Snapshot, verdict: Verdict, progress: Progress) -> LadderResult:
+def after_overflow(snapshot: Snapshot, error: ProviderError, progress: Progress) -> LadderResult:
     """Walk the whole ladder for a request that the provider refused as too large."""
     budget = snapshot.budget
-    if budget.options.rescue.mode != "diagnose" and (result := _at_no_cost(verdict, progress)):
+    if budget.options.rescue.mode != "diagnose" and (result := _at_no_cost(error, progress)):
         return result
     earlier: tuple[Attempt, ...] = ()
-    if verdict.kind is ErrorKind.TOO_LARGE and Rung.IMAGES not in progress.rungs:
+    if error.kind is ErrorKind.TOO_LARGE and Rung.IMAGES not in progress.rungs:
         if (result := _only(snapshot, Rung.IMAGES, without_old_images(snapshot))).plan:
             return result
         earlier = result.attempts
-    stated = bool(verdict.window_tokens)
+    stated = bool(error.window_tokens)
     if not stated:  # the window is smaller than the refused request, so the anchor and the tail must be small too
         snapshot = replace(snapshot, budget=budget.capped(budget.scaled(progress.own_tokens), budget.cap_source))
     result = descend(
@@ -65,19 +65,19 @@ def output_room(window: int, used: int) -> int:
     return room if room >= window // 50 else 0
 
 
-def _at_no_cost(verdict: Verdict, progress: Progress) -> LadderResult | None:
+def _at_no_cost(error: ProviderError, progress: Progress) -> LadderResult | None:
     """Lower max_tokens if only that is too high, or send again if the error's own figures say that it fits."""
-    asked, window, used = progress.output_limit, verdict.window_tokens, progress.used_tokens
+    asked, window, used = progress.output_limit, error.window_tokens, progress.used_tokens
     room = output_room(window, used) if window else 0
     # Some servers stop counting at the first token too many, so Turnleaf's own count has to tell what is too high.
-    uncounted = verdict.counts_output and not verdict.request_tokens
+    uncounted = error.counts_output and not error.request_tokens
     if uncounted and window and not progress.is_counted:
         room = output_room(window, int(used * UNCOUNTED_MARGIN))
-    is_reserve = verdict.kind is ErrorKind.OUTPUT_RESERVE or (uncounted and _leaves_plenty(window or 0, room, asked))
+    is_reserve = error.kind is ErrorKind.OUTPUT_RESERVE or (uncounted and _leaves_plenty(window or 0, room, asked))
     if asked and is_reserve and (not window or (room and Rung.RESERVE not in progress.rungs) or 0 < room < asked):
         limit = room if 0 < room < asked else asked // 2
         return LadderResult((Attempt(Rung.RESERVE, Reason.TAKEN, used),), output_limit=limit)
-    fits = window and verdict.request_tokens and verdict.request_tokens <= window and not verdict.counts_output
+    fits = window and error.request_tokens and error.request_tokens <= window and not error.counts_output
     if (fits or (progress.may_pass and not window)) and Rung.RESEND not in progress.rungs:
         return LadderResult((Attempt(Rung.RESEND, Reason.TAKEN, used),))
     return None

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from msgspec import Raw
 
-from engine.context.complaints import Complaint
+from engine.context.errors import ProviderError
 from engine.context.events import Block, Event, Kind
 from engine.wire.mending.attachments import Attachment, attachments
 from engine.wire.protocol import Protocol
@@ -18,12 +18,12 @@ MIN_ID_CHARS = 8  # a shorter id could be in an error by chance
 
 @dataclass
 class Evidence:
-    complaint: Complaint
+    error: ProviderError
     events: Sequence[Event]  # that the model would see, with the mends so far applied
     archive: Mapping[int, Event]
     room: int  # the most characters that one text should keep
     placed: Sequence[Event] = ()  # those at the place that the error names
-    again: bool = False  # the same complaint has been answered once already
+    again: bool = False  # the same error has been answered once already
 
     @cached_property
     def _attachments(self) -> list[Attachment]:
@@ -45,7 +45,7 @@ class Evidence:
 
     def named(self) -> list[Event]:
         """List the events that the error points to, by their place or by an id."""
-        words = {word.strip("'\"`.,:") for word in self.complaint.text.split()}
+        words = {word.strip("'\"`.,:") for word in self.error.text.split()}
         ids = [f'"{word}"' for word in words if len(word) >= MIN_ID_CHARS and "_" in word and not word.isalpha()]
         ids = [word for word in ids if any(character.isdigit() for character in word)]
 
@@ -55,9 +55,9 @@ class Evidence:
         return [*self.placed] or [event for event in self.events if any(each in spelling(event.block) for each in ids)]
 
 
-def events_at(complaint: Complaint, protocol: Protocol, sent: Sequence[Raw], events: Sequence[Event]) -> list[Event]:
+def events_at(error: ProviderError, protocol: Protocol, sent: Sequence[Raw], events: Sequence[Event]) -> list[Event]:
     """Find the events behind the place that an error names in the messages that were sent."""
-    if (place := complaint.place) is None:
+    if (place := error.location) is None:
         return []
     with suppress(LookupError, TypeError, ValueError):  # a gateway may count the messages of its own translation
         message = json.loads(bytes(sent[place.message]))

@@ -43,22 +43,22 @@ def _broken_pair(evidence: Evidence) -> list[Change]:
 
 
 def _bad_call(evidence: Evidence) -> list[Change]:
-    calls, complaint = evidence.of_kind(Kind.CALL), evidence.complaint
-    if complaint.place and complaint.place.field == "id" and (items := _with_long_item_id(evidence)):
+    calls, error = evidence.of_kind(Kind.CALL), evidence.error
+    if error.location and error.location.field == "id" and (items := _with_long_item_id(evidence)):
         return [change_to(event, Fix.DROP if event.block.kind is Kind.THOUGHT else Fix.DETACH) for event in items]
     uses = Counter(call.block.call_id for call in calls)
     misnamed = [call for call in calls if not _NAME.fullmatch(call.block.name)]
     malformed = [call for call in calls if not _ID.fullmatch(call.block.call_id)]
     repeated = [call for call in calls if uses[call.block.call_id] > 1]
-    if complaint.mentions(r"length of 9"):
+    if error.mentions(r"length of 9"):
         malformed = [call for call in calls if not re.fullmatch(r"[a-zA-Z0-9]{9}", call.block.call_id)]
-    first = repeated if complaint.mentions("unique|duplicate") else misnamed if complaint.mentions("name") else []
+    first = repeated if error.mentions("unique|duplicate") else misnamed if error.mentions("name") else []
     return [change_to(call, Fix.RENAME) for call in first or malformed or misnamed or repeated]
 
 
 def _with_long_item_id(evidence: Evidence) -> list[Event]:
     """List the reply's items whose own id, which they can do without, is longer than the error allows."""
-    limit = evidence.complaint.limit(16, MIN_FIELD_LIMIT) or 64
+    limit = evidence.error.limit(16, MIN_FIELD_LIMIT) or 64
     replies = (event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw)
     return [event for event in replies if len(str(json.loads(bytes(event.block.raw or b"")).get("id"))) > limit]
 
@@ -85,7 +85,7 @@ def _empty_text(evidence: Evidence) -> list[Change]:
     ]
     with_blank_part = (r for r in results if any(not str(part.get("text", True)).strip() for part in parts_of(r.block)))
     if (changes := changes + [change_to(result, Fix.FILL) for result in with_blank_part]) or (
-        Defect.EMPTY_TEXT not in evidence.complaint.defects
+        Defect.EMPTY_TEXT not in evidence.error.defects
     ):
         return changes
     calls = (call for call in evidence.of_kind(Kind.CALL) if call.block.raw and call.block.siblings)
@@ -113,7 +113,7 @@ def _half_character(evidence: Evidence) -> list[Change]:
 def _long_field(evidence: Evidence) -> list[Change]:
     """Cut each text that is past the limit, of the kind that the error points to or gives the length of."""
     texts = [event for event in evidence.events if event.block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)]
-    figures = [figure for figure in evidence.complaint.figures() if figure >= MIN_FIELD_LIMIT]
+    figures = [figure for figure in evidence.error.figures() if figure >= MIN_FIELD_LIMIT]
     measured = [event for event in texts if len(event.block.text) in figures and len(figures) > 1]
     blamed = measured or [event for event in texts if event in evidence.placed]
     if not (limit := _field_limit(evidence, blamed or texts, figures if measured else [])):
@@ -127,9 +127,7 @@ def _long_field(evidence: Evidence) -> list[Change]:
 def _field_limit(evidence: Evidence, suspects: list[Event], figures: list[int]) -> int:
     """Find the limit: as worded, or beside the text's own length. Failing both, guess at half of a huge text."""
     longest = max((len(event.block.text) for event in suspects), default=0)
-    if Defect.LONG_FIELD in evidence.complaint.defects and (
-        stated := evidence.complaint.limit(MIN_FIELD_LIMIT, 1 << 31)
-    ):
+    if Defect.LONG_FIELD in evidence.error.defects and (stated := evidence.error.limit(MIN_FIELD_LIMIT, 1 << 31)):
         return stated
     guess = longest // 2 if longest > HUGE_CHARS or evidence.again else 0
     return max((figure for figure in figures if figure < longest), default=guess)
@@ -138,7 +136,7 @@ def _field_limit(evidence: Evidence, suspects: list[Event], figures: list[int]) 
 def _stale_reasoning(evidence: Evidence) -> list[Change]:
     """Drop the thought that the error names. If it names none, or then names another, drop them all."""
     thoughts, named = evidence.of_kind(Kind.THOUGHT), [] if evidence.again else evidence.named()
-    if evidence.complaint.mentions(r"required\W+reasoning\W+item"):
+    if evidence.error.mentions(r"required\W+reasoning\W+item"):
         replies = [event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw]
         tied = [event for event in replies if event.block.kind is not Kind.THOUGHT]
         return [change_to(e, Fix.DETACH) for e in tied] + [change_to(e, Fix.DROP) for e in thoughts]

@@ -1,4 +1,4 @@
-"""Which images and files a complaint is about, and the least change that answers it."""
+"""Which images and files a error is about, and the least change that answers it."""
 
 from collections.abc import Iterable
 from itertools import groupby
@@ -26,18 +26,18 @@ def too_many_images(evidence: Evidence) -> list[Change]:
 
 
 def stated_count(evidence: Evidence) -> int | None:
-    if evidence.complaint.mentions(r"\b(?:one|a single) image"):
+    if evidence.error.mentions(r"\b(?:one|a single) image"):
         return 1
-    return evidence.complaint.limit(1, len(evidence.images) - 1)
+    return evidence.error.limit(1, len(evidence.images) - 1)
 
 
 def stated_size(evidence: Evidence) -> int | None:
-    return evidence.complaint.limit(10_000, 1 << 30)
+    return evidence.error.limit(10_000, 1 << 30)
 
 
 def stated_side(evidence: Evidence) -> int | None:
-    limit = evidence.complaint.limit(200, 1 << 30)
-    return limit if limit and limit <= 30_000 and not evidence.complaint.mentions("total pixels") else None
+    limit = evidence.error.limit(200, 1 << 30)
+    return limit if limit and limit <= 30_000 and not evidence.error.mentions("total pixels") else None
 
 
 def heavy_image(evidence: Evidence) -> list[Change]:
@@ -50,9 +50,9 @@ def heavy_image(evidence: Evidence) -> list[Change]:
 
 def wide_image(evidence: Evidence) -> list[Change]:
     measured = [(each, picture) for each in evidence.images if (picture := images.measure(each.data))]
-    if evidence.complaint.mentions(r"too small|at least \d|minimum|must be (?:larger|greater)"):
+    if evidence.error.mentions(r"too small|at least \d|minimum|must be (?:larger|greater)"):
         return pointers(each for each, picture in measured if min(picture.width, picture.height) < TINY_SIDE)
-    if area := evidence.complaint.limit(100_000, 1 << 30):
+    if area := evidence.error.limit(100_000, 1 << 30):
         large = [(each, p) for each, p in measured if p.width * p.height > area]
         side = min((max(p.width, p.height) * (area / (p.width * p.height)) ** 0.5 for _, p in large), default=0)
         return _shrunk((each for each, _ in large), side=int(side * MARGIN))
@@ -69,7 +69,7 @@ def bad_image(evidence: Evidence) -> list[Change]:
     mislabelled = [each for each, picture in read if picture and picture.media_type != each.media_type]
     rare = [each for each, _ in read if each.media_type not in ("image/png", "image/jpeg")]
     links = [each for each in evidence.images if not each.data]
-    if evidence.complaint.mentions("download|fetch|retriev|access") and links:
+    if evidence.error.mentions("download|fetch|retriev|access") and links:
         return pointers(evidence.placed_among(links) or links)
     return pointers(broken) or _shrunk(mislabelled) or _shrunk(rare) or pointers(_suspects(evidence))
 
@@ -78,7 +78,7 @@ def _suspects(evidence: Evidence) -> list[Attachment]:
     """List the images at the error's place. Failing that, those since the last reply, if others came before it."""
     replied = max((event.seq for event in evidence.events if event.block.role is Role.ASSISTANT), default=0)
     new = [each for each in evidence.images if each.event.seq > replied]
-    is_likelier = len(new) < len(evidence.images) and Defect.BAD_IMAGE in evidence.complaint.defects
+    is_likelier = len(new) < len(evidence.images) and Defect.BAD_IMAGE in evidence.error.defects
     return evidence.placed_among(evidence.images) or (new if is_likelier else [])
 
 
@@ -92,7 +92,7 @@ def image_in_result(evidence: Evidence) -> list[Change]:
 
 def long_file(evidence: Evidence) -> list[Change]:
     """Point to each file that is too long by itself. Where only their sum is, to the oldest."""
-    limit = evidence.complaint.limit(1, 100_000) or USUAL_PAGES
+    limit = evidence.error.limit(1, 100_000) or USUAL_PAGES
     pages = [each.pages for each in evidence.files]
     if alone := [each for each, count in zip(evidence.files, pages, strict=True) if count > limit]:
         return pointers(alone)
@@ -103,7 +103,7 @@ def long_file(evidence: Evidence) -> list[Change]:
 
 def bad_file(evidence: Evidence) -> list[Change]:
     files = evidence.files
-    if evidence.complaint.mentions(r"support|unknown variant"):
+    if evidence.error.mentions(r"support|unknown variant"):
         return pointers(files)
     pdfs = [(each, each.content) for each in files if each.media_type == "application/pdf"]
     broken = [each for each, content in pdfs if b"%PDF-" not in content[:1024] or b"/Encrypt" in content]

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from msgspec import Struct
+from engine.context.errors.error import Ceiling
 
 MIN_CEILING = 2_000  # a smaller allowance counts requests, or leaves no room for a window
 
+# OpenAI, Groq: "Request too large for gpt-4o … on tokens per min (TPM): Limit 30000, Requested 45000"
 _RATE = re.compile(
     r"\btokens?(?: per |[_-]per[_-]| ?/ ?)(?:min|hour|day)|\bi?tp[mhd]\b|每分钟.{0,12}token", re.IGNORECASE
 )
@@ -22,13 +23,6 @@ _REQUESTED = re.compile(
     rf"(?:[ :=(~为]|\b(?:tokens|about)\b){{0,6}}{_AMOUNT}",
     re.IGNORECASE,
 )
-
-
-class Ceiling(Struct, frozen=True):
-    """An account's allowance of tokens, and the larger amount that one request asked for."""
-
-    limit: int
-    requested: int  # some providers count max_tokens in
 
 
 def ceiling_in(statements: Iterable[str]) -> Ceiling | None:

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from engine.context.complaints import Blame, Place, read_complaint
+from engine.context.errors import Fault, Location, read_error
 
 
 def read(message, status=400):
-    return read_complaint(json.dumps({"error": {"type": "invalid_request_error", "message": message}}), status)
+    return read_error(json.dumps({"error": {"type": "invalid_request_error", "message": message}}), status)
 
 
 WORDINGS = {
@@ -97,29 +97,29 @@ def test_a_limit_is_told_from_the_figures_around_it(message, least, most, limit)
 
 
 @pytest.mark.parametrize(
-    ("message", "place"),
+    ("message", "location"),
     [
-        ("messages.39.content.38.image.source.base64.data: too wide", Place(39, 38, "data")),
-        ("Invalid 'input[206].id': string too long.", Place(206, None, "id")),
-        ("Invalid 'messages[2].content[1].image_url'", Place(2, 1, "image_url")),
-        ("the message at position 30 must not be empty", Place(30)),
+        ("messages.39.content.38.image.source.base64.data: too wide", Location(39, 38, "data")),
+        ("Invalid 'input[206].id': string too long.", Location(206, None, "id")),
+        ("Invalid 'messages[2].content[1].image_url'", Location(2, 1, "image_url")),
+        ("the message at position 30 must not be empty", Location(30)),
         ("Bad request", None),
     ],
 )
-def test_a_place_is_read(message, place):
-    assert read(message).place == place
+def test_a_location_is_read(message, location):
+    assert read(message).location == location
 
 
 @pytest.mark.parametrize(
-    ("status", "message", "blame"),
+    ("status", "message", "fault"),
     [
-        (500, "Jinja Exception: Conversation roles must alternate", Blame.REQUEST),
-        (500, "The server had an error while processing your request.", Blame.SERVICE),
-        (502, "Bad gateway", Blame.SERVICE),
-        (403, "user quota is not enough", Blame.SERVICE),
-        (400, "max_tokens is too large: 6000. This model supports at most 4096 completion tokens.", Blame.SETTING),
-        (400, "Input text data may contain inappropriate content.", Blame.CONTENT),
+        (500, "Jinja Exception: Conversation roles must alternate", Fault.REQUEST),
+        (500, "The server had an error while processing your request.", Fault.SERVICE),
+        (502, "Bad gateway", Fault.SERVICE),
+        (403, "user quota is not enough", Fault.SERVICE),
+        (400, "max_tokens is too large: 6000. This model supports at most 4096 completion tokens.", Fault.SETTING),
+        (400, "Input text data may contain inappropriate content.", Fault.CONTENT),
     ],
 )
-def test_whether_another_request_could_help_does_not_go_by_the_status_alone(status, message, blame):
-    assert read(message, status).blame is blame
+def test_whether_another_request_could_help_does_not_go_by_the_status_alone(status, message, fault):
+    assert read(message, status).fault is fault

@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 MAX_BODY = 4_000_000  # characters; the rest of a longer body is not read
@@ -38,6 +39,12 @@ def statements(body: str) -> list[str]:
     """The messages and codes of an error, each once."""
     said = filter(None, map(_clean, _read(body[:MAX_BODY], MAX_NESTING, iter(range(MAX_PIECES)))))
     return list(islice(dict.fromkeys(said), MAX_STATEMENTS))
+
+
+@lru_cache(maxsize=512)
+def message_of(error: str) -> str:
+    """Pick from an error body the statement with the most words, which is the one that is meant for a person."""
+    return " ".join(max(statements(error), key=lambda said: (said.count(" "), "_" not in said), default="").split())
 
 
 def _read(text: str, nesting: int, allowance: Iterator[int]) -> Iterator[str]:

@@ -2,32 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from enum import StrEnum
 
-import msgspec
-
-from engine.context.overflow.ceiling import Ceiling, ceiling_in
-from engine.context.overflow.statements import statements
-from engine.context.overflow.terms import NumberRole, in_terms, numbers
-
-
-class ErrorKind(StrEnum):
-    OVERFLOW = "overflow"
-    OUTPUT_RESERVE = "output_reserve"
-    TOO_LARGE = "too_large"
-    OTHER = "other"
-
-
-class Verdict(msgspec.Struct, frozen=True):
-    kind: ErrorKind
-    request_tokens: int | None = None  # the input by the provider's count, without the output reserve
-    window_tokens: int | None = None
-    counts_output: bool = False  # the error shows that max_tokens is counted against the window
-    ceiling: Ceiling | None = None  # of a rate limit that no waiting lifts. Its kind is `other`
-
-    @property
-    def ceiling_tokens(self) -> int | None:
-        return self.ceiling.limit if self.ceiling else None
+from engine.context.errors.ceiling import ceiling_in
+from engine.context.errors.error import ErrorKind, ProviderError
+from engine.context.errors.terms import NumberRole, in_terms, numbers
 
 
 def _any_of(*shapes: str) -> re.Pattern[str]:
@@ -60,21 +38,26 @@ _SOMETHING_ELSE = _any_of(
     r"timed? ?out|deadline|expir|overloaded|\bmemory\b|\bvram\b|gb peak|超时|(?:图片|图像|视频|音频|文件)~EXCESS",
 )
 _OVER_THE_WINDOW = _any_of(
+    # llama.cpp: "the request exceeds the available context size". OpenAI: "context_length_exceeded"
     r"EXCESS~WINDOW|WINDOW~EXCESS|\bcontext (?:is |was |the )?EXCESS|EXCESS (?:the )?context\b",
     r"上下文~EXCESS|EXCESS~上下文|\d~BOUND~WINDOW|context shift(?:ing)? is disabled",
     r"(?:reached|\bhit)~WINDOW|WINDOW~(?:reached|exhausted)|\d~(?:>|\bvs\b)~WINDOW",
+    # OpenAI, vLLM: "This model's maximum context length is 8192 tokens. However, …"
     r"WINDOW is \d\w* TOKENS(?: for this model)?\W*(?:however|but|you requested|$)|\bout ?of context\b",
     r"OUTPUT must be at least 1, got -\d",  # vLLM took the input from the window, and less than nothing was left
 )
 _SIZE = r"(?:TOKENS|length|长度|字数)"
 _OVER_A_LIMIT = _any_of(
+    # Anthropic: "prompt is too long". Bedrock: "Input is too long for requested model"
     r"INPUT(?: (?:is|was|are|text|content|has|grown|become|you \w+|内容|文本))* EXCESS",
     r"(?:^长度|(?:文本|内容)(?:长度)?) EXCESS",
+    # Gemini: "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)"
     rf"INPUT~{_SIZE}~(?:EXCESS|BOUND)|{_SIZE}~INPUT~EXCESS|INPUT~(?:EXCESS|BOUND)~{_SIZE}|EXCESS~INPUT {_SIZE}",
     r"(?:request|total|combined|请求|总)~(?:TOKENS~EXCESS|EXCESS~TOKENS)",
     r"TOKENS(?: count| length| LIMIT| 数量?| 长度)?(?: of \d+)? EXCESS",
     r"EXCESS~(?:TOKENS LIMIT|LIMIT TOKENS)|EXCESS (?:total )?TOKENS|TOKENS LIMIT reached",
     r"INPUT (?:TOKENS|characters|length) LIMIT is \d|INPUT BOUND \d+ characters|LIMIT INPUT characters is \d",
+    # DashScope: "Range of input length should be [1, 30720]"
     r"range of INPUT length|LIMIT length of (?:the |current )?INPUT|INPUT: expected LIMIT length",
     r"(?:reduce the length of|shorten) (?:the|your) INPUT",
 )
@@ -83,6 +66,7 @@ _BODY_AS_A_STRING = _any_of(
     r"(?:string|document)(?: value)? length \(\d{7,}\) EXCESS", r"cannot create a string EXCESS 0x"
 )
 _OVER_THE_BYTES = _any_of(
+    # nginx: "413 Request Entity Too Large". Gemini: "Request payload size exceeds the limit: 20971520 bytes"
     r"\b(?:request|payload|body|entity|content)(?: (?:body|size|length|is|was))* EXCESS",
     r"(?:EXCESS|LIMIT)~(?:\bbytes\b|\d ?[kmg]i?b\b|\b(?:body|payload)\b)|\b(?:bytes|body)\b~EXCESS",
     r"content[ -]length~EXCESS~\d|total INPUT size~EXCESS|请求体~EXCESS",
@@ -96,38 +80,21 @@ _SETTING_TOO_BIG = _any_of(
     r"^(?!.*INPUT).*(?:EXCESS|BOUND)~OUTPUT|(?:requested|specified) WINDOW~EXCESS",
     r"^(?!.*INPUT).*WINDOW~EXCESS~(?:kv cache|vram|memory)",
 )
+# Anthropic: "input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000"
 _INPUT_AND_OUTPUT = _any_of(r"INPUT~(?:\+|\band\b|\bplus\b|[和与加])~OUTPUT|OUTPUT~(?:\+|\bplus\b|\band\b)~INPUT")
 
-# This one is written in plain words.
-_NO_TOOLS = _any_of(
-    r"(?:not|n['’]t|no endpoints found that) support (?:\w+ )?['\"`]?(?:tools?|function[ _-]?call(?:s|ing)?)\b"
-    r"(?![\[.]\w|[ -](?:choice|of|with|type|role|result|message))(?<!parallel tool)(?<!parallel function calling)",
-    r"(?<!parallel )(?<!built-in )\b(?:tools|(?:tool|function)[ _-](?:use|call(?:s|ing)?))\W{0,2} "
-    r"(?:is |are )?(?:currently )?(?:not |un)(?:currently |yet )?(?:supported|enabled|available)"
-    r"(?! (?:with|when|in combination))",
-    r"(?:unsupported|unrecognized|unknown|not support)(?: request)? (?:param(?:eter)?|argument|field)s?(?: supplied)?"
-    r"\W{1,4}(?:\w+\W{2,4}){0,4}tools\b(?![\[.]\w)",
-    r"--enable-auto-tool-choice|requires --jinja|不支持 ?(?:工具|函数|tool(?!_choice)|function)",
-)
 
-
-def classify(text: str, status: int | None = None, extra_patterns: Sequence[re.Pattern[str]] = ()) -> Verdict:
-    """Judge a raw error body or a stop reason. A match of `extra_patterns` is an overflow whatever else is said."""
-    said = statements(text)
+def read_sizes(said: Sequence[str], status: int | None, extra_patterns: Sequence[re.Pattern[str]]) -> ProviderError:
+    """Read the kind and the sizes from an error's statements."""
     terms = [in_terms(statement) for statement in said]
     if any(pattern.search(statement) for pattern in extra_patterns for statement in said):
         return _measured(terms)
     kind = _kind(terms, status)
-    return _measured(terms) if kind is ErrorKind.OVERFLOW else Verdict(kind, ceiling=ceiling_in(said))
-
-
-def refuses_tools(text: str) -> bool:
-    """Whether the error says that this model or server takes no tools at all."""
-    return any(_NO_TOOLS.search(statement.lower()) for statement in statements(text))
+    return _measured(terms) if kind is ErrorKind.OVERFLOW else ProviderError(kind, ceiling=ceiling_in(said))
 
 
 def _kind(terms: list[str], status: int | None) -> ErrorKind:
-    """Weigh the evidence, strongest first."""
+    """Take the first sign that the error shows. The surest are listed first."""
     about_input = [statement for statement in terms if not _SETTING_TOO_BIG.search(statement)]
 
     def says(pattern: re.Pattern[str], among: list[str] = terms) -> bool:
@@ -137,7 +104,7 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
     in_bytes = says(_OVER_THE_BYTES, about_input) and not in_tokens
     # Gateways give an overflow a rate limit's status and code, but cannot take away its arithmetic.
     plain = [statement for statement in about_input if "WINDOW" in statement and not _RATIONED.search(statement)]
-    evidence = (
+    signs = (
         (_adds_up_to_overflow(plain), ErrorKind.OVERFLOW),
         (status in (401, 402) or says(_RATIONED), ErrorKind.OTHER),
         (says(_OVER_THE_WINDOW, about_input), ErrorKind.OVERFLOW),
@@ -147,7 +114,7 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
         (says(_OVER_A_LIMIT, about_input) or _adds_up_to_overflow(about_input), ErrorKind.OVERFLOW),
         (status == 413 and about_input == terms, ErrorKind.TOO_LARGE),
     )
-    return next((kind for found, kind in evidence if found), ErrorKind.OTHER)
+    return next((kind for found, kind in signs if found), ErrorKind.OTHER)
 
 
 def _adds_up_to_overflow(terms: list[str]) -> bool:
@@ -157,13 +124,13 @@ def _adds_up_to_overflow(terms: list[str]) -> bool:
     """
     if not any("TOKENS" in statement or "WINDOW" in statement or "INPUT length" in statement for statement in terms):
         return False
-    verdict = _measured(terms)
-    request, window = verdict.request_tokens, verdict.window_tokens
-    return verdict.kind is ErrorKind.OUTPUT_RESERVE or bool(request and window and request > window)
+    sizes = _measured(terms)
+    request, window = sizes.request_tokens, sizes.window_tokens
+    return sizes.kind is ErrorKind.OUTPUT_RESERVE or bool(request and window and request > window)
 
 
-def _measured(terms: list[str]) -> Verdict:
-    """The verdict on a request known to be too big. The first statement to fill a role is believed."""
+def _measured(terms: list[str]) -> ProviderError:
+    """Read the sizes of a request known to be too big. The first statement to fill a role is believed."""
     stated: dict[NumberRole, list[int]] = {}
     for statement in terms:
         stated = numbers(statement) | stated
@@ -176,7 +143,7 @@ def _measured(terms: list[str]) -> Verdict:
     kind = ErrorKind.OUTPUT_RESERVE if reserve_tips_it else ErrorKind.OVERFLOW
     if not reserve_tips_it and request and request < MIN_WINDOW:
         request = None  # nothing so small overflows, so it was some other number
-    return Verdict(kind, request, window, counts_output=summed or bool(output and window))
+    return ProviderError(kind, request, window, counts_output=summed or bool(output and window))
 
 
 def _input_size(stated: dict[NumberRole, list[int]], output: int, summed: bool) -> int | None:

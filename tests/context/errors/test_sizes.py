@@ -2,12 +2,27 @@
 
 import json
 import re
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.context.overflow import ErrorKind, Verdict, classify, refuses_tools
+from engine.context.errors import ErrorKind, read_error
+
+
+class Sizes(NamedTuple):
+    kind: ErrorKind
+    request_tokens: int | None = None
+    window_tokens: int | None = None
+    counts_output: bool = False
+    ceiling: object = None
+
+
+def sizes_in(*error):
+    read = read_error(*error)
+    return Sizes(*(getattr(read, name) for name in Sizes._fields))
+
 
 TOO_LONG = "prompt is too long: 9000 tokens > 8192 maximum"
 
@@ -101,17 +116,17 @@ WRAPPERS = {
     "cut short": lambda message: json.dumps({"message": message, "request_id": "abcdef"})[:-5],
 }
 CASES = [
-    *((text, Verdict(ErrorKind.OVERFLOW, 9000, 8192)) for text in BOTH_SIZES),
-    *((text, Verdict(ErrorKind.OVERFLOW)) for text in NO_SIZES),
-    *((text, Verdict(ErrorKind.OUTPUT_RESERVE, 5000, 8192, counts_output=True)) for text in RESERVES),
-    *((text, Verdict(ErrorKind.TOO_LARGE)) for text in TOO_MANY_BYTES),
-    *((text, Verdict(ErrorKind.OTHER)) for text in LOOK_ALIKES),
+    *((text, Sizes(ErrorKind.OVERFLOW, 9000, 8192)) for text in BOTH_SIZES),
+    *((text, Sizes(ErrorKind.OVERFLOW)) for text in NO_SIZES),
+    *((text, Sizes(ErrorKind.OUTPUT_RESERVE, 5000, 8192, counts_output=True)) for text in RESERVES),
+    *((text, Sizes(ErrorKind.TOO_LARGE)) for text in TOO_MANY_BYTES),
+    *((text, Sizes(ErrorKind.OTHER)) for text in LOOK_ALIKES),
 ]
 
 
-@pytest.mark.parametrize(("text", "verdict"), CASES)
-def test_verdict_is_the_same_however_the_error_is_wrapped(text, verdict):
-    assert {name: classify(wrap(text), 400) for name, wrap in WRAPPERS.items()} == dict.fromkeys(WRAPPERS, verdict)
+@pytest.mark.parametrize(("text", "sizes"), CASES)
+def test_sizes_are_the_same_however_the_error_is_wrapped(text, sizes):
+    assert {name: sizes_in(wrap(text), 400) for name, wrap in WRAPPERS.items()} == dict.fromkeys(WRAPPERS, sizes)
 
 
 @pytest.mark.parametrize(
@@ -123,20 +138,20 @@ def test_verdict_is_the_same_however_the_error_is_wrapped(text, verdict):
     ],
 )
 def test_overflow_can_show_that_output_is_counted(text, request_tokens):
-    verdict = classify(f"This model's maximum context length is 8192 tokens. However, {text}.")
-    assert verdict == Verdict(ErrorKind.OVERFLOW, request_tokens, 8192, counts_output=True)
+    sizes = sizes_in(f"This model's maximum context length is 8192 tokens. However, {text}.")
+    assert sizes == Sizes(ErrorKind.OVERFLOW, request_tokens, 8192, counts_output=True)
 
 
 def test_a_reserve_that_fills_the_window_exactly_costs_no_history():
     text = "The maximum context length is 8192 tokens. You requested 58 in the messages, 8134 in the completion."
-    assert classify(text) == Verdict(ErrorKind.OUTPUT_RESERVE, 58, 8192, counts_output=True)
+    assert sizes_in(text) == Sizes(ErrorKind.OUTPUT_RESERVE, 58, 8192, counts_output=True)
 
 
 def test_total_with_an_unstated_reserve_is_not_the_input():
     text = (
         "5021: The estimated number of input and maximum output tokens (9000) exceeded the context window limit (8192)."
     )
-    assert classify(text, 413) == Verdict(ErrorKind.OVERFLOW, None, 8192, counts_output=True)
+    assert sizes_in(text, 413) == Sizes(ErrorKind.OVERFLOW, None, 8192, counts_output=True)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +169,7 @@ def test_total_with_an_unstated_reserve_is_not_the_input():
     ],
 )
 def test_status_settles_only_what_the_words_leave_open(text, status, kind):
-    assert classify(text, status).kind is kind
+    assert sizes_in(text, status).kind is kind
 
 
 @pytest.mark.parametrize(
@@ -173,30 +188,30 @@ def test_status_settles_only_what_the_words_leave_open(text, status, kind):
         {"message": f"Invalid value: '{TOO_LONG}'. Supported values are: 'user' and 'system'."},
     ],
 )
-def test_echoed_request_is_no_evidence(body):
-    assert classify(json.dumps(body)) == Verdict(ErrorKind.OTHER)
+def test_echoed_request_is_not_read(body):
+    assert sizes_in(json.dumps(body)) == Sizes(ErrorKind.OTHER)
 
 
 def test_echoed_request_hides_no_overflow():
     body = {"instructions": 'Mind the "rate limit" {here}. ' * 50_000, "error": {"message": TOO_LONG}}
-    assert classify(json.dumps(body)) == Verdict(ErrorKind.OVERFLOW, 9000, 8192)
+    assert sizes_in(json.dumps(body)) == Sizes(ErrorKind.OVERFLOW, 9000, 8192)
 
 
 def test_extra_pattern_sees_decoded_text_and_sizes_are_still_read():
     body = json.dumps({"message": "装不下 (limit 8192)"})
-    assert classify(body).kind is ErrorKind.OTHER
-    assert classify(body, 400, [re.compile("装不下")]) == Verdict(ErrorKind.OVERFLOW, None, 8192)
+    assert sizes_in(body).kind is ErrorKind.OTHER
+    assert sizes_in(body, 400, [re.compile("装不下")]) == Sizes(ErrorKind.OVERFLOW, None, 8192)
 
 
 @pytest.mark.parametrize("unit", [" ", "9", "a", '{"error":', '{"a":[', "\\", "<", '{"code":"x"}', "input tokens "])
 def test_huge_or_endlessly_nested_body_is_other(unit):
-    assert classify(unit * 200_000) == Verdict(ErrorKind.OTHER)
+    assert sizes_in(unit * 200_000) == Sizes(ErrorKind.OTHER)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.sampled_from([*"{}[]\"':,\\\0\ud800", "\\u", "\\ud800", '{"message":', "&#", "9" * 5000, "input"])))
 def test_broken_text_is_other(pieces):
-    assert classify("".join(pieces)) == Verdict(ErrorKind.OTHER)
+    assert sizes_in("".join(pieces)) == Sizes(ErrorKind.OTHER)
 
 
 @pytest.mark.parametrize(
@@ -223,4 +238,5 @@ def test_broken_text_is_other(pieces):
     ],
 )
 def test_refuses_tools_only_when_none_are_taken(text, refused):
-    assert refuses_tools(json.dumps({"error": {"message": text}, "instructions": "tools are not supported"})) is refused
+    body = json.dumps({"error": {"message": text}, "instructions": "tools are not supported"})
+    assert read_error(body).refuses_tools is refused
