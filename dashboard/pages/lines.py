@@ -10,7 +10,7 @@ from dashboard.pages.markup import markdown, plain, words_of
 from dashboard.pages.words import speaker
 from engine.context.events import Event, Kind, Role, Tag
 from engine.wire.codec import object_in
-from engine.wire.images import images_in
+from engine.wire.media import images_in
 
 OUTPUT_CHARS = 4000  # of a folded text; a link leads to the rest
 SPOKEN_CHARS = 40_000  # of a request, an answer, or the event that a link points to

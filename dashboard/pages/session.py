@@ -17,7 +17,7 @@ from engine.archive.compression import printable
 from engine.archive.models import Event
 from engine.archive.records import event_of
 from engine.operations.meter import last_budget
-from engine.wire.images import images_in
+from engine.wire.media import images_in
 
 PAGE_WINDOWS = 6
 PAGE_RESCUES = 3
@@ -62,7 +62,7 @@ def event_text(request: HttpRequest, pk: int, seq: int) -> HttpResponse:
 def event_image(request: HttpRequest, pk: int, seq: int, number: int) -> HttpResponse:
     try:
         image = images_in(event_of(_event(request, pk, seq)).block)[number]
-        return HttpResponse(b64decode(image.base64), content_type=image.media_type)
+        return HttpResponse(b64decode(image.data), content_type=image.media_type)
     except (IndexError, ValueError):
         raise Http404 from None
 

@@ -17,8 +17,7 @@ from engine.context.snapshot import Snapshot
 from engine.operations import receipts
 from engine.operations.mends import DEFECTS, describe
 from engine.operations.outcome import Outcome
-from engine.wire.mending import findings
-from engine.wire.mending.evidence import Evidence
+from engine.wire.mending import RefusedRequest, find
 
 MAX_ERROR_CHARS = 4000
 QUOTED_CHARS = 300
@@ -76,10 +75,10 @@ def _mend_for(tree: Tree, snapshot: Snapshot, error: ProviderError) -> Mend | No
     """Find the mend that a refusal calls for, where the settings or an import kept it from being tried."""
     if snapshot.budget.options.rescue.mode == "diagnose":
         return None
-    evidence = Evidence(error, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
+    refused = RefusedRequest(error, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
     for defect in error.defects:
         may_cut = defect is not Defect.LONG_FIELD or snapshot.budget.options.rescue.trim_oversized_messages
-        if may_cut and (changes := findings.find(defect, evidence)):
+        if may_cut and (changes := find(defect, refused)):
             return Mend(0, snapshot.at, snapshot.window.number, tree.session.model_key, defect, tuple(changes))
     return None
 

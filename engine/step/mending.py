@@ -9,23 +9,34 @@ from engine.context.errors import ProviderError
 from engine.context.mends import Change, Defect, Mend
 from engine.step.refusal import Remedy
 from engine.step.state import StepState
-from engine.wire.mending import findings, media_findings
-from engine.wire.mending.evidence import Evidence, events_at
-from engine.wire.mending.fixes import with_whole_characters
+from engine.wire.mending import (
+    ImageLimit,
+    RefusedRequest,
+    altered_thoughts,
+    events_at,
+    find,
+    past_limit,
+    stated_limit,
+    with_whole_characters,
+)
 
-HEADROOM = 4  # past a known count of images, one in so many goes at once, so that the cache seldom breaks
+TRAITS = {
+    Defect.TOO_MANY_IMAGES: "max_images",
+    Defect.WIDE_IMAGE: "max_image_side",
+    Defect.HEAVY_IMAGE: "max_image_size",
+}
 
 
 def mend(state: StepState, error: ProviderError, defect: Defect, *, again: bool = False) -> Remedy | None:
     """Put on trial the changes that rid the request of a defect. None if it has none, or the settings forbid it."""
     if not state.incoming.options.rescue.allows(defect) or state.goes_as_it_came:
         return None
-    evidence = _evidence(state, error, again=again)
+    refused = _refused(state, error, again=again)
     if defect is Defect.HALF_CHARACTER:
-        return _spell_whole(state, evidence)
-    remedy = _try_if_different(state, defect, findings.find(defect, evidence))
-    if remedy and defect in error.defects and (limits := _stated_limits(defect, evidence)):
-        state.suppose(**limits)
+        return _spell_whole(state, refused)
+    remedy = _try_if_different(state, defect, find(defect, refused))
+    if remedy and (limit := stated_limit(defect, refused)) and not limit.min_images:
+        state.suppose(**{TRAITS.get(defect, "max_images"): limit.most})
     return remedy
 
 
@@ -33,7 +44,7 @@ def restore_thoughts(state: StepState, error: ProviderError) -> Remedy | None:
     """Send the model's own thoughts in place of copies that the agent altered."""
     if not state.incoming.options.rescue.allows(Defect.STALE_REASONING):
         return None
-    return _try_if_different(state, Defect.STALE_REASONING, findings.altered_thoughts(_evidence(state, error)))
+    return _try_if_different(state, Defect.STALE_REASONING, altered_thoughts(_refused(state, error)))
 
 
 def try_out(state: StepState, defect: Defect, changes: Sequence[Change]) -> None:
@@ -61,32 +72,16 @@ def by_traits(state: StepState) -> None:
 
 
 def _past_limit(state: StepState, defect: Defect) -> list[Change]:
-    traits, pictures = state.traits, _evidence(state, ProviderError()).images
-    if defect is Defect.TOO_MANY_IMAGES and (count := traits.max_images) is not None and len(pictures) > count:
-        return media_findings.oldest(pictures, keeping=count - count // HEADROOM)
-    if defect is Defect.WIDE_IMAGE and traits.max_image_side:
-        return media_findings.wider_than(pictures, traits.max_image_side)
-    if defect is Defect.HEAVY_IMAGE and traits.max_image_size:
-        return media_findings.heavier_than(pictures, traits.max_image_size)
-    return []
+    most = getattr(state.traits, TRAITS[defect])
+    is_known = most is not None if defect is Defect.TOO_MANY_IMAGES else bool(most)
+    return past_limit(ImageLimit(defect, most), _refused(state, ProviderError()).events) if is_known else []
 
 
-def _stated_limits(defect: Defect, evidence: Evidence) -> dict[str, int]:
-    if defect is Defect.NO_IMAGES:
-        return {"max_images": 0} if evidence.error.rules_out_images else {}
-    stated = {
-        Defect.TOO_MANY_IMAGES: ("max_images", media_findings.stated_count),
-        Defect.HEAVY_IMAGE: ("max_image_size", media_findings.stated_size),
-        Defect.WIDE_IMAGE: ("max_image_side", media_findings.stated_side),
-    }
-    return {trait: limit for each, (trait, read) in stated.items() if each is defect and (limit := read(evidence))}
-
-
-def _evidence(state: StepState, error: ProviderError, *, again: bool = False) -> Evidence:
+def _refused(state: StepState, error: ProviderError, *, again: bool = False) -> RefusedRequest:
     sent, protocol = state.render(), state.incoming.request.protocol
     events = view.as_sent(sent.rendering.events, sent.window)
     placed = events_at(error, protocol, sent.injected.fields[protocol.HISTORY] + sent.rendering.messages, events)
-    return Evidence(error, events, state.tree.events, sent.budget.window, placed, again)
+    return RefusedRequest(error, events, state.tree.events, sent.budget.window, placed, again)
 
 
 def _try_if_different(state: StepState, defect: Defect, changes: Sequence[Change]) -> Remedy | None:
@@ -100,12 +95,12 @@ def _try_if_different(state: StepState, defect: Defect, changes: Sequence[Change
     return None
 
 
-def _spell_whole(state: StepState, evidence: Evidence) -> Remedy | None:
+def _spell_whole(state: StepState, refused: RefusedRequest) -> Remedy | None:
     """Half characters are mended in the whole body, since the system prompt or an anchor may hold one too."""
     sent = b"".join([state.incoming.request.prompt_bytes, *map(bytes, state.render().rendering.messages)])
     if state.has_mend(Defect.HALF_CHARACTER) or with_whole_characters(sent) == sent:
         return None
-    try_out(state, Defect.HALF_CHARACTER, findings.find(Defect.HALF_CHARACTER, evidence))
+    try_out(state, Defect.HALF_CHARACTER, find(Defect.HALF_CHARACTER, refused))
     return Remedy.AS_IT_IS
 
 

@@ -72,7 +72,7 @@ def unnamed(case: Case) -> Iterator[Suspect]:
     complaint = case.complaint
     if complaint.fault in (Fault.SERVICE, Fault.SETTING) or _blames_agents_tool(case):
         return
-    if complaint.fault is Fault.CONTENT:
+    if complaint.fault.is_policy:
         yield from map(_step, STEPS_BACK)
         return
     hinted = [defect for hint, defects in HINTS.items() if complaint.mentions(hint) for defect in defects]

@@ -1,23 +1,18 @@
 """Content parts, which the protocols spell almost alike."""
 
-import base64
-import contextlib
-import io
 import json
 import re
 from collections.abc import Sequence
 from typing import Any
 
-import imagesize
 from msgspec.structs import replace
 
 from engine.context.events import Block, Kind, Role
 from engine.context.tokens import count_image
 from engine.wire.codec import Json, dumps, dumps_text
+from engine.wire.media import IMAGE_TYPES, size_in_header
 
 TEXT_TYPES = ("text", "input_text", "output_text")
-IMAGE_TYPES = ("image", "image_url", "input_image")
-IMAGE_HEADER_CHARS = 1 << 17  # of base64: enough to get past a JPEG's metadata to its size
 FILE_BYTES_PER_TOKEN = 30  # a rough figure for PDFs and audio, until the provider reports
 _BASE64 = re.compile(r'[",][A-Za-z0-9+/]{1000}')
 
@@ -58,7 +53,7 @@ def read_part(protocol: str, role: Role, part: Json) -> Block:
             role, Kind.TEXT, text_in(part, "text"), extra=leftovers(protocol, part, "type", "text"), cache_mark=mark
         )
     if part.get("type") in IMAGE_TYPES:
-        width, height = _pixels(part)
+        width, height = size_in_header(part)
         text = f"[image {width}×{height}]" if width > 0 else "[image]"
         media, tokens = dumps(unmarked(part)), count_image(width, height)
         return Block(role, Kind.IMAGE, text, media=media, media_tokens=tokens, cache_mark=mark)
@@ -125,13 +120,3 @@ def text_in(fields: Json, name: str) -> str:
 
 def joined(blocks: Sequence[Block], kind: Kind, between: str = "") -> str:
     return between.join(block.text for block in blocks if block.kind is kind)
-
-
-def _pixels(part: Json) -> tuple[int, int]:
-    source = part.get("source") or part.get("image_url") or ""
-    address = (source.get("data") or source.get("url") or "") if isinstance(source, dict) else source
-    data = address[:IMAGE_HEADER_CHARS].rpartition("base64,")[2]
-    with contextlib.suppress(Exception):  # a link, or no image at all: the provider is the judge of that
-        width, height = imagesize.get(io.BytesIO(base64.b64decode(data[: len(data) // 4 * 4])))
-        return int(width), int(height)
-    return 0, 0

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from engine.context.errors import wordings
-from engine.context.errors.error import Fault, Location, ProviderError
+from engine.context.errors.error import Condition, Fault, Location, ProviderError
 from engine.context.errors.sizes import read_sizes
 from engine.context.errors.statements import statements
 from engine.context.mends import Defect
@@ -30,14 +30,16 @@ def read_error(body: str, status: int | None = None, extra_patterns: Sequence[re
     fault = _fault(text, status, names_a_block=bool(defects))
     # Some servers give a bad block the status of an outage. Only what such an error plainly names is looked for.
     mislabelled = fault is Fault.SERVICE and not _is_rationed(text, status) and not wordings.OUTAGE.search(text)
+    rules = (rule for rule, wording in wordings.THINKING_RULES.items() if wording.search(text))
     return replace(
         read_sizes(said, status, extra_patterns),
         fault=fault,
         defects=defects if fault is Fault.REQUEST or mislabelled else (),
         location=_location(text),
         tool_index=int(tool[1]) if tool else None,
-        refuses_tools=any(map(wordings.NO_TOOLS.search, said)),
-        thinking_rules=tuple(rule for rule, wording in wordings.THINKING_RULES.items() if wording.search(text)),
+        refuses_tools=not fault.is_policy and any(map(wordings.NO_TOOLS.search, said)),
+        thinking_rules=() if fault.is_policy else tuple(rules),
+        condition=_condition(text),
         text=text,
         body=body,
         status=status,
@@ -54,7 +56,7 @@ def _defects(text: str) -> tuple[Defect, ...]:
 
 def _fault(text: str, status: int | None, *, names_a_block: bool) -> Fault:
     if status in (400, 403) and wordings.PLAN.search(text):
-        return Fault.REQUEST
+        return Fault.PLAN
     if _is_rationed(text, status):
         return Fault.SERVICE
     if wordings.CONTENT.search(text):
@@ -71,6 +73,12 @@ def _is_rationed(text: str, status: int | None) -> bool:
     return status in (401, 402, 408, 429, 503, 504, 529) or bool(
         wordings.SERVICE.search(text) and "download" not in text.lower()
     )
+
+
+def _condition(text: str) -> Condition | None:
+    if many := wordings.MANY_IMAGES.search(text):
+        return Condition(many[0], int(many["count"]) + 1 if many["count"] else 0)
+    return Condition(other[0]) if (other := wordings.OTHER_CASE.search(text)) else None
 
 
 def _location(text: str) -> Location | None:

@@ -124,6 +124,17 @@ NO_TOOLS = _any_of(
     r"--enable-auto-tool-choice|requires --jinja|不支持 ?(?:工具|函数|tool(?!_choice)|function)",
 )
 
+# The special cases for which a limit may be stated.
+MANY_IMAGES = _any_of(
+    r"(?:for|in|with) (?:many|multi(?:ple)?)[- ]images? \w+",  # Anthropic: "max allowed size for many-image requests"
+    r"(?:when|if|for|in|with) (?:[a-z]+ ){0,4}(?:(?:more than|over) (?P<count>\d{1,4})|many|multiple) images",
+)
+OTHER_CASE = _any_of(
+    r"for (?:requests|prompts|messages) (?:with|that|containing|using) \w+",
+    r"when (?:using \w+|(?:\w+ ){1,3}(?:is|are) (?:enabled|used|set|present))",
+    r"for (?:animated|inline|base64|gif|png|jpeg|webp) \w+|(?:in|inside|for) (?:a )?RESULT",
+)
+
 # Whose fault an error is.
 SERVICE = _any_of(
     r"rate[ _-]?limit|too many requests|throttl|quota|\bcredits?\b|\bbalance|billing|afford|\b[tr]p[mdh]\b",
@@ -137,7 +148,8 @@ OUTAGE = _any_of(
 )
 # Anthropic: "Output blocked by content filtering policy". DashScope: "data may contain inappropriate content"
 CONTENT = _any_of(
-    r"content[ _](?:management|policy|filter|moderation)|usage polic|moderation|inappropriate|flagged|safety|敏感|违规"
+    r"content[ _](?:management|policy|filter|moderation)|usage polic|moderation|inappropriate|flagged|safety|敏感|违规",
+    r"content exists risk|prohibited[_ ]content|(?:output|response|prompt|content) (?:was |is )?(?:blocked|filtered)",
 )
 # OpenAI: "max_tokens is too large: 6000. This model supports at most 4096 completion tokens"
 SETTING = _any_of(

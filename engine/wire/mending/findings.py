@@ -8,10 +8,10 @@ from collections.abc import Callable
 from engine.context.events import Event, Kind, Role
 from engine.context.mends import Change, Defect, Fix, change_to
 from engine.wire.codec import object_in
+from engine.wire.media import parts_of
 from engine.wire.mending import media_findings, pairs
-from engine.wire.mending.attachments import parts_of
-from engine.wire.mending.evidence import Evidence
 from engine.wire.mending.fixes import with_whole_characters
+from engine.wire.mending.refused import RefusedRequest
 
 MIN_FIELD_LIMIT = 500  # a smaller limit is on an id or a name
 HUGE_CHARS = 100_000
@@ -20,31 +20,31 @@ _ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
-def find(defect: Defect, evidence: Evidence) -> list[Change]:
+def find(defect: Defect, refused: RefusedRequest) -> list[Change]:
     """List the changes that would rid the request of a defect. Empty if it has none of that kind."""
-    return [change for change in _SEARCHES[defect](evidence) if change.seq]
+    return [change for change in _SEARCHES[defect](refused) if change.seq]
 
 
-def altered_thoughts(evidence: Evidence) -> list[Change]:
+def altered_thoughts(refused: RefusedRequest) -> list[Change]:
     """Find the thoughts that the agent sends back otherwise than the model gave them."""
 
     def is_altered(thought: Event) -> bool:
-        sent, own = thought.block, evidence.archive[thought.seq].block
+        sent, own = thought.block, refused.archive[thought.seq].block
         return own.kind is Kind.THOUGHT and bool(own.name and own.text) and own.text != sent.text
 
-    return [change_to(event, Fix.RESTORE) for event in evidence.of_kind(Kind.THOUGHT) if is_altered(event)]
+    return [change_to(event, Fix.RESTORE) for event in refused.of_kind(Kind.THOUGHT) if is_altered(event)]
 
 
-def _broken_pair(evidence: Evidence) -> list[Change]:
-    found = pairs.breaks(evidence.events)
+def _broken_pair(refused: RefusedRequest) -> list[Change]:
+    found = pairs.breaks(refused.events)
     if broken := sorted({*found.calls, *found.results}):
-        return [change_to(evidence.events[i], Fix.PAIR) for i in broken]
-    return [change_to(event, Fix.POINTER) for event in evidence.named() if event.block.kind is Kind.OTHER]
+        return [change_to(refused.events[i], Fix.PAIR) for i in broken]
+    return [change_to(event, Fix.POINTER) for event in refused.named() if event.block.kind is Kind.OTHER]
 
 
-def _bad_call(evidence: Evidence) -> list[Change]:
-    calls, error = evidence.of_kind(Kind.CALL), evidence.error
-    if error.location and error.location.field == "id" and (items := _with_long_item_id(evidence)):
+def _bad_call(refused: RefusedRequest) -> list[Change]:
+    calls, error = refused.of_kind(Kind.CALL), refused.error
+    if error.location and error.location.field == "id" and (items := _with_long_item_id(refused)):
         return [change_to(event, Fix.DROP if event.block.kind is Kind.THOUGHT else Fix.DETACH) for event in items]
     uses = Counter(call.block.call_id for call in calls)
     misnamed = [call for call in calls if not _NAME.fullmatch(call.block.name)]
@@ -56,15 +56,15 @@ def _bad_call(evidence: Evidence) -> list[Change]:
     return [change_to(call, Fix.RENAME) for call in first or malformed or misnamed or repeated]
 
 
-def _with_long_item_id(evidence: Evidence) -> list[Event]:
+def _with_long_item_id(refused: RefusedRequest) -> list[Event]:
     """List the reply's items whose own id, which they can do without, is longer than the error allows."""
-    limit = evidence.error.limit(16, MIN_FIELD_LIMIT) or 64
-    replies = (event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw)
+    limit = refused.error.limit(16, MIN_FIELD_LIMIT) or 64
+    replies = (event for event in refused.events if event.block.role is Role.ASSISTANT and event.block.raw)
     return [event for event in replies if len(str(json.loads(bytes(event.block.raw or b"")).get("id"))) > limit]
 
 
-def _bad_arguments(evidence: Evidence) -> list[Change]:
-    calls = (call for call in evidence.of_kind(Kind.CALL) if b'"custom' not in call.block.extra)  # those take any text
+def _bad_arguments(refused: RefusedRequest) -> list[Change]:
+    calls = (call for call in refused.of_kind(Kind.CALL) if b'"custom' not in call.block.extra)  # those take any text
     return [change_to(call, Fix.QUOTE) for call in calls if not _is_json_object(call.block.text)]
 
 
@@ -74,21 +74,21 @@ def _is_json_object(arguments: str) -> bool:
     return object_in(arguments) is not None and with_whole_characters(spelled) == spelled
 
 
-def _empty_text(evidence: Evidence) -> list[Change]:
+def _empty_text(refused: RefusedRequest) -> list[Change]:
     """Find blank texts. Failing those, what most providers take: an empty result, or calls beside an empty string."""
-    events, results = evidence.events, evidence.of_kind(Kind.RESULT)
+    events, results = refused.events, refused.of_kind(Kind.RESULT)
     said = {id(e.block.raw) for e in events if e.block.raw and e.block.kind is not Kind.THOUGHT and not _is_blank(e)}
     changes = [
-        change_to(event, Fix.DROP if id(event.block.raw) in said or _is_prefill(event, evidence) else Fix.FILL)
+        change_to(event, Fix.DROP if id(event.block.raw) in said or _is_prefill(event, refused) else Fix.FILL)
         for event in events
         if _is_blank(event) and event.block.role is not Role.SYSTEM
     ]
     with_blank_part = (r for r in results if any(not str(part.get("text", True)).strip() for part in parts_of(r.block)))
     if (changes := changes + [change_to(result, Fix.FILL) for result in with_blank_part]) or (
-        Defect.EMPTY_TEXT not in evidence.error.defects
+        Defect.EMPTY_TEXT not in refused.error.defects
     ):
         return changes
-    calls = (call for call in evidence.of_kind(Kind.CALL) if call.block.raw and call.block.siblings)
+    calls = (call for call in refused.of_kind(Kind.CALL) if call.block.raw and call.block.siblings)
     return [change_to(r, Fix.FILL) for r in results if not r.block.text.strip() and not r.block.media] or [
         change_to(call, Fix.DETACH) for call in calls if json.loads(bytes(call.block.raw or b"")).get("content") == ""
     ]
@@ -98,58 +98,58 @@ def _is_blank(event: Event) -> bool:
     return event.block.kind is Kind.TEXT and not event.block.text.strip()
 
 
-def _is_prefill(event: Event, evidence: Evidence) -> bool:
-    return event is evidence.events[-1] and event.block.role is Role.ASSISTANT
+def _is_prefill(event: Event, refused: RefusedRequest) -> bool:
+    return event is refused.events[-1] and event.block.role is Role.ASSISTANT
 
 
-def _half_character(evidence: Evidence) -> list[Change]:
+def _half_character(refused: RefusedRequest) -> list[Change]:
     def has_half(event: Event) -> bool:
         wire = event.block.media + event.block.extra
         return bool(_HALF.search(event.block.text)) or with_whole_characters(wire) != wire
 
-    return [change_to(event, Fix.SPELL) for event in evidence.events if has_half(event)]
+    return [change_to(event, Fix.SPELL) for event in refused.events if has_half(event)]
 
 
-def _long_field(evidence: Evidence) -> list[Change]:
+def _long_field(refused: RefusedRequest) -> list[Change]:
     """Cut each text that is past the limit, of the kind that the error points to or gives the length of."""
-    texts = [event for event in evidence.events if event.block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)]
-    figures = [figure for figure in evidence.error.figures() if figure >= MIN_FIELD_LIMIT]
+    texts = [event for event in refused.events if event.block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)]
+    figures = [figure for figure in refused.error.figures() if figure >= MIN_FIELD_LIMIT]
     measured = [event for event in texts if len(event.block.text) in figures and len(figures) > 1]
-    blamed = measured or [event for event in texts if event in evidence.placed]
-    if not (limit := _field_limit(evidence, blamed or texts, figures if measured else [])):
+    named = measured or [event for event in texts if event in refused.located]
+    if not (limit := _field_limit(refused, named or texts, figures if measured else [])):
         return []
-    kinds = {event.block.kind for event in blamed or texts}
+    kinds = {event.block.kind for event in named or texts}
     long = [e for e in texts if e.block.kind in kinds and len(e.block.text.encode(errors="replace")) > limit]
     past = [event for event in long if len(event.block.text) > limit] or long  # it may count bytes
-    return [change_to(event, Fix.CUT, size=min(limit, max(evidence.room, MIN_FIELD_LIMIT))) for event in past]
+    return [change_to(event, Fix.CUT, size=min(limit, max(refused.room, MIN_FIELD_LIMIT))) for event in past]
 
 
-def _field_limit(evidence: Evidence, suspects: list[Event], figures: list[int]) -> int:
+def _field_limit(refused: RefusedRequest, texts: list[Event], figures: list[int]) -> int:
     """Find the limit: as worded, or beside the text's own length. Failing both, guess at half of a huge text."""
-    longest = max((len(event.block.text) for event in suspects), default=0)
-    if Defect.LONG_FIELD in evidence.error.defects and (stated := evidence.error.limit(MIN_FIELD_LIMIT, 1 << 31)):
+    longest = max((len(event.block.text) for event in texts), default=0)
+    if Defect.LONG_FIELD in refused.error.defects and (stated := refused.error.limit(MIN_FIELD_LIMIT, 1 << 31)):
         return stated
-    guess = longest // 2 if longest > HUGE_CHARS or evidence.again else 0
+    guess = longest // 2 if longest > HUGE_CHARS or refused.again else 0
     return max((figure for figure in figures if figure < longest), default=guess)
 
 
-def _stale_reasoning(evidence: Evidence) -> list[Change]:
+def _stale_reasoning(refused: RefusedRequest) -> list[Change]:
     """Drop the thought that the error names. If it names none, or then names another, drop them all."""
-    thoughts, named = evidence.of_kind(Kind.THOUGHT), [] if evidence.again else evidence.named()
-    if evidence.error.mentions(r"required\W+reasoning\W+item"):
-        replies = [event for event in evidence.events if event.block.role is Role.ASSISTANT and event.block.raw]
+    thoughts, named = refused.of_kind(Kind.THOUGHT), [] if refused.again else refused.named()
+    if refused.error.mentions(r"required\W+reasoning\W+item"):
+        replies = [event for event in refused.events if event.block.role is Role.ASSISTANT and event.block.raw]
         tied = [event for event in replies if event.block.kind is not Kind.THOUGHT]
         return [change_to(e, Fix.DETACH) for e in tied] + [change_to(e, Fix.DROP) for e in thoughts]
     return [change_to(event, Fix.DROP) for event in [each for each in thoughts if each in named] or thoughts]
 
 
-def _bad_block(evidence: Evidence) -> list[Change]:
+def _bad_block(refused: RefusedRequest) -> list[Change]:
     """Point to the one block that the error names, unless that is somebody's words."""
-    named = [event for event in evidence.named() if event.block.kind in (Kind.OTHER, Kind.IMAGE, Kind.RESULT)]
+    named = [event for event in refused.named() if event.block.kind in (Kind.OTHER, Kind.IMAGE, Kind.RESULT)]
     return [change_to(event, Fix.POINTER) for event in named] if len(named) == 1 else []
 
 
-_SEARCHES: dict[Defect, Callable[[Evidence], list[Change]]] = {
+_SEARCHES: dict[Defect, Callable[[RefusedRequest], list[Change]]] = {
     Defect.TOO_MANY_IMAGES: media_findings.too_many_images,
     Defect.HEAVY_IMAGE: media_findings.heavy_image,
     Defect.WIDE_IMAGE: media_findings.wide_image,

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -10,8 +10,9 @@ from engine.context.events import Block, Event, Kind, Role
 from engine.context.identity import hashed
 from engine.context.mends import Change, Fix, Mend, digest
 from engine.context.tokens import count_block
-from engine.wire.codec import Json, dumps_text
-from engine.wire.mending import attachments, images, pairs
+from engine.wire import media, parts
+from engine.wire.codec import Json, dumps, dumps_text
+from engine.wire.mending import pairs
 
 EMPTY = "[empty]"
 POINTER = "[{what} left out, since the provider refused it. It is archived whole at seq {seq}.]"
@@ -90,37 +91,64 @@ def _as_text(block: Block, text: str) -> Block:
     return replace(block, text=text, media=b"", media_tokens=0, siblings=0)
 
 
+def _text_part(beside: Json, text: str) -> Json:
+    """Spell a text as the protocol of another part does."""
+    return {"type": "input_text" if str(beside.get("type")).startswith("input_") else "text", "text": text}
+
+
+def _holds_one_part(result: Block) -> bool:
+    """Whether a result's content is a single object, which has no room for a text beside it."""
+    return result.media.startswith(b"{")
+
+
+def _with_parts(result: Block, content: list[Json]) -> Block:
+    """Return a tool result with other parts. If all are text it is one string, which every provider takes."""
+    read = parts.read_result("", result.call_id, content[0] if _holds_one_part(result) else content, b"")
+    spelled = b"" if all(part.get("type") in parts.TEXT_TYPES for part in content) else read.media
+    return replace(result, text=read.text, media=spelled, media_tokens=read.media_tokens, siblings=0)
+
+
+def _with_part(block: Block, part: Json) -> Block:
+    """Return an image's block with another image."""
+    read = parts.read_part("", block.role, part)
+    return replace(block, text=read.text, media=dumps(part), media_tokens=read.media_tokens, siblings=0)
+
+
+def _swapped_parts(block: Block, positions: Collection[int], swap: Callable[[Json], Json]) -> list[Json]:
+    return [swap(part) if position in positions else part for position, part in enumerate(media.parts_of(block))]
+
+
 def _pointer(event: Event, change: Change) -> list[Block]:
     def words(part: Json) -> str:
-        what = "Image" if attachments.is_image(part) else "File" if change.parts else "Block"
+        what = "Image" if media.is_image(part) else "File" if change.parts else "Block"
         return POINTER.format(what=what, seq=event.seq)
 
     block = event.block
-    if block.kind is not Kind.RESULT or attachments.holds_one_part(block) or not change.parts:
-        return [_as_text(block, words(next(iter(attachments.parts_of(block)), {})))]
-    content = attachments.swapped_parts(block, change.parts, lambda part: attachments.text_part(part, words(part)))
-    return [attachments.with_parts(block, content)]
+    if block.kind is not Kind.RESULT or _holds_one_part(block) or not change.parts:
+        return [_as_text(block, words(next(iter(media.parts_of(block)), {})))]
+    content = _swapped_parts(block, change.parts, lambda part: _text_part(part, words(part)))
+    return [_with_parts(block, content)]
 
 
 def _shrink(event: Event, change: Change) -> list[Block]:
     block, notes = event.block, []
 
     def shrunk(part: Json) -> Json:
-        data = attachments.payload(part)[1]
-        old, new = images.measure(data), images.shrink(data, change.side, change.size)
+        data = media.payload(part).data
+        old, new = media.measure(data), media.shrink(data, change.side, change.size)
         if old is None or new is None:
-            return attachments.text_part(part, POINTER.format(what="Image", seq=event.seq))
+            return _text_part(part, POINTER.format(what="Image", seq=event.seq))
         if old.width * old.height != new.width * new.height:
-            notes.append(attachments.text_part(part, SHRUNK.format(width=new.width, height=new.height, seq=event.seq)))
-        return attachments.with_payload(part, new.media_type, new.data)
+            notes.append(_text_part(part, SHRUNK.format(width=new.width, height=new.height, seq=event.seq)))
+        return media.with_payload(part, new.media_type, new.data)
 
-    content = attachments.swapped_parts(block, change.parts, shrunk)
+    content = _swapped_parts(block, change.parts, shrunk)
     if block.kind is Kind.RESULT:
-        return [attachments.with_parts(block, content + notes)]
-    if not attachments.is_image(content[0]):
+        return [_with_parts(block, content + notes)]
+    if not media.is_image(content[0]):
         return _pointer(event, change)
     told = (replace(_as_text(block, note["text"]), cache_mark=b"") for note in notes)
-    return [attachments.with_part(block, content[0]), *told]
+    return [_with_part(block, content[0]), *told]
 
 
 def _cut(event: Event, change: Change) -> list[Block]:
@@ -134,16 +162,16 @@ def _cut(event: Event, change: Change) -> list[Block]:
         if not kept or len(text.encode(errors="replace")) <= change.size:
             break
         kept = kept * 9 // 10
-    media = [part for part in attachments.parts_of(block) if "text" not in part] if block.kind is Kind.RESULT else []
-    if media and not attachments.holds_one_part(block):
-        return [attachments.with_parts(block, [attachments.text_part(media[0], text), *media])]
+    attached = [part for part in media.parts_of(block) if "text" not in part] if block.kind is Kind.RESULT else []
+    if attached and not _holds_one_part(block):
+        return [_with_parts(block, [_text_part(attached[0], text), *attached])]
     return [_as_text(block, text)]
 
 
 def _fill(event: Event, _: Change) -> list[Block]:
     block = event.block
-    filled = [part for part in attachments.parts_of(block) if str(part.get("text", True)).strip()]
-    return [attachments.with_parts(block, filled) if filled else _as_text(block, EMPTY)]
+    filled = [part for part in media.parts_of(block) if str(part.get("text", True)).strip()]
+    return [_with_parts(block, filled) if filled else _as_text(block, EMPTY)]
 
 
 def _quote(event: Event, _: Change) -> list[Block]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from engine.context.events import Block, Event, Kind, Role, Tag
 from engine.context.tokens import count_block
 from engine.wire.codec import dumps
-from engine.wire.mending.attachments import parts_of
+from engine.wire.media import parts_of
 from engine.wire.parts import read_part
 
 NO_RESULT = "[The history holds no result for this call. It may not have run.]"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from engine.context.errors import Fault, Location, read_error
+from engine.context.errors import Fault, Location, ThinkingRule, read_error
 
 
 def read(message, status=400):
@@ -119,7 +119,30 @@ def test_a_location_is_read(message, location):
         (403, "user quota is not enough", Fault.SERVICE),
         (400, "max_tokens is too large: 6000. This model supports at most 4096 completion tokens.", Fault.SETTING),
         (400, "Input text data may contain inappropriate content.", Fault.CONTENT),
+        (200, "Output blocked by content filtering policy", Fault.CONTENT),
+        (400, "Content Exists Risk", Fault.CONTENT),
+        (400, "You're out of extra usage. Add more and keep going.", Fault.PLAN),
+        (400, "Your credit balance is too low.", Fault.SERVICE),
     ],
 )
 def test_whether_another_request_could_help_does_not_go_by_the_status_alone(status, message, fault):
     assert read(message, status).fault is fault
+
+
+def test_a_refusal_by_policy_names_nothing_to_mend():
+    error = read("This image was flagged as invalid. Reasoning about it is not allowed, and tools are not available.")
+    assert error.fault.is_policy and not (error.defects or error.thinking_rules or error.refuses_tools)
+
+
+@pytest.mark.parametrize(
+    ("message", "rule"),
+    [
+        ("messages.1.content.0.type: Expected `thinking` or `redacted_thinking`", ThinkingRule.MUST_LEAD),
+        ("`thinking` blocks in the latest assistant message cannot be modified", ThinkingRule.BOUND),
+        ("thinking is enabled but reasoning_content is missing in assistant tool call", ThinkingRule.REQUIRED),
+        ("property 'messages.2.assistant.reasoning_content' is unsupported", ThinkingRule.UNWANTED),
+        ("messages.1.content.0: Invalid `signature` in `thinking` block", ThinkingRule.BAD_SIGNATURE),
+    ],
+)
+def test_a_rule_about_thinking_is_read(message, rule):
+    assert read(message).thinking_rules == (rule,)
