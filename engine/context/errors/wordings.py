@@ -132,7 +132,7 @@ MANY_IMAGES = _any_of(
 OTHER_CASE = _any_of(
     r"for (?:requests|prompts|messages) (?:with|that|containing|using) \w+",
     r"when (?:using \w+|(?:\w+ ){1,3}(?:is|are) (?:enabled|used|set|present))",
-    r"for (?:animated|inline|base64|gif|png|jpeg|webp) \w+|(?:in|inside|for) (?:a )?RESULT",
+    r"for (?:animated|inline|base64|gif|png|jpeg|webp) \w+|(?:in|inside) (?:a )?RESULT",
 )
 
 # Whose fault an error is.
