@@ -18,7 +18,7 @@ PORT_FILE = "port"  # `turnleaf setup` writes it, since an agent's own settings 
 class Address(msgspec.Struct, frozen=True):
     url: str
     pid: int
-    version: str = ""  # the first release wrote none, and held no lock on the file
+    version: str
 
     @property
     def port(self) -> int:

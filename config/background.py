@@ -27,14 +27,7 @@ OF_ONE_RUN = ("TURNLEAF_CONNECT", "TURNLEAF_KEY", "TURNLEAF_SERVER")  # nothing 
 def running() -> Address | None:
     """Find the server that runs now, whether or not it answers."""
     server = address.announced(settings.HOME)
-    if not server or pidfile.is_held(settings.HOME / address.FILE):
-        return server
-    if server.version or os.name != "posix":
-        return None
-    with contextlib.suppress(OSError):
-        os.kill(server.pid, 0)  # if it has gone, another data folder's server may have its port
-        return server if _answers(server) else None
-    return None
+    return server if pidfile.is_held(settings.HOME / address.FILE) else None
 
 
 def supervisor_pid() -> int | None:
@@ -62,8 +55,8 @@ def version_notice(server: Address) -> str:
     """Say so if the server is not of this command's version, as after an upgrade."""
     if server.version == version("turnleaf"):
         return ""
-    theirs = f"version {server.version}" if server.version else "an older version"
-    return f"The running server is of {theirs}, and this is {version('turnleaf')}. `turnleaf stop`, then try again."
+    versions = f"The running server is of version {server.version}, and this is {version('turnleaf')}."
+    return f"{versions} `turnleaf stop`, then try again."
 
 
 def free_port(*wanted: int) -> int:

@@ -40,12 +40,11 @@ class Connection(Struct, frozen=True):
     key: str
     facts: dict[str, str]
     notice: str = ""
-    reads_facts: bool = True  # the first release would take them for an upstream's name
 
     def base_url(self, provider: str, **local_facts: str) -> str:
         """Return what an agent takes in place of a provider's base URL. Keywords are facts about this machine."""
         provider = _checked(provider, "A provider's base URL")
-        told = self.facts | ({} if self.is_remote else local_facts) if self.reads_facts else {}
+        told = self.facts | ({} if self.is_remote else local_facts)
         key, segment = self.key and f"{self.key}/", f"{launch_headers.path_segment(told)}/" if told else ""
         if _is_at(self.server, provider) or f"/to/{keys.PREFIX}" in provider:  # it leads through a Turnleaf already
             return OUR_SEGMENTS.sub(lambda old: f"/to/{old[1] or key}{segment or old[2] or ''}", provider, count=1)
@@ -116,7 +115,7 @@ def connect(options: dict[str, Any]) -> Connection:
         theirs, ours = connection.ask("engine")["version"], version("turnleaf")
         return replace(connection, notice=f"That server is of version {theirs}, and this is {ours}." * (theirs != ours))
     server = background.started()
-    return Connection(server.url, False, key, told, background.version_notice(server), bool(server.version))
+    return Connection(server.url, False, key, told, background.version_notice(server))
 
 
 def _tokens(text: str) -> int:

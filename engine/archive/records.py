@@ -98,5 +98,5 @@ def window_of(row: models.Window) -> Window:
 
 def note_of(row: models.Note) -> Version:
     place = row.at if row.place is None else row.place
-    lines = None if row.user_lines is None else tuple(row.user_lines)
+    lines = tuple(row.user_lines or ())
     return Version(row.name, row.shared, row.text, row.at, place, row.created.timestamp(), row.by_model, lines)

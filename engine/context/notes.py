@@ -25,7 +25,7 @@ class Version(Struct, frozen=True):
     place: int  # it holds on the paths through this event. A person's takes the place of the version that they edited
     time: float
     by_model: bool = True
-    user_lines: tuple[str, ...] | None = None  # in a person's version, all that are theirs. None if never recorded
+    user_lines: tuple[str, ...] = ()  # in a person's version, all that are theirs
 
 
 class History(Struct, frozen=True):
@@ -53,13 +53,8 @@ class History(Struct, frozen=True):
 
     def user_lines(self, index: int | None = None) -> tuple[str, ...]:
         """List the lines that are a person's now, or were at a version."""
-        lines: tuple[str, ...] = ()
-        for i, version in enumerate(self.versions[: None if index is None else index + 1]):
-            if version.user_lines is not None:
-                lines = version.user_lines
-            elif not version.by_model:
-                lines = written_by_user(self.text(i), self.text(i - 1), lines)
-        return lines
+        versions = self.versions[: None if index is None else index + 1]
+        return next((version.user_lines for version in reversed(versions) if not version.by_model), ())
 
     def live_index(self, places: Collection[int]) -> int:
         """Find the version that holds on the path through these events, or -1."""

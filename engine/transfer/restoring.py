@@ -1,7 +1,7 @@
 """Reading an export back, and adding to a session what it lacks of it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -19,6 +19,7 @@ from engine.archive.tree import Tree
 from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Cap, Source
 from engine.context.events import Event, Window
 from engine.context.ladder import Attempt
+from engine.context.notes import written_by_user
 from engine.operations import meter
 from engine.operations.snapshots import snapshot_at_head
 from engine.transfer import export_format
@@ -130,6 +131,7 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
         tree.adopt(event)
         if count % EVENTS_AT_ONCE == 0:
             pause()
+    _fill_user_lines(row for row in export.attached if isinstance(row, models.Note))
     new = _missing(export.attached, tree)
     for row in new:
         row.session = session
@@ -142,6 +144,18 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
     if session.last_seq == next(reversed(export.events), 0) and (new or session.last_seq > known or not session.head):
         tree.on_save(partial(models.Prompt.objects.bulk_create, export.prompts, ignore_conflicts=True))
         _restore_position(export, tree)
+
+
+def _fill_user_lines(versions: Iterable[models.Note]) -> None:
+    """Work out a person's lines in the versions of notes for which the export does not list them."""
+    texts: dict[str, str] = {}
+    theirs: dict[str, list[str]] = {}
+    for row in versions:
+        if not row.by_model:
+            if row.user_lines is None:
+                row.user_lines = list(written_by_user(row.text, texts.get(row.name, ""), theirs.get(row.name, ())))
+            theirs[row.name] = row.user_lines
+        texts[row.name] = row.text
 
 
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:

@@ -199,13 +199,6 @@ def test_codexs_provider_comes_from_its_file_its_profile_and_its_flags(user, pro
     assert arguments[:3] == flags
 
 
-def test_a_server_of_the_first_release_is_noticed_and_told_no_facts(user, server, provider):
-    user.write("data/server.json", {"url": server.url, "pid": server.process.pid})
-    started = user.run("claude", TURNLEAF_HOME=str(user.folder / "data"), ANTHROPIC_BASE_URL=provider.url)
-    assert "older version" in user.said and "turnleaf stop" in user.said
-    assert "/~" not in started["env"]["ANTHROPIC_BASE_URL"]
-
-
 def test_a_teams_server_is_reached_with_a_key_and_through_its_own_upstreams(user, server, provider):
     key, away = Member(server).token, {"TURNLEAF_HOME": str(user.folder / "data"), "TURNLEAF_SERVER": server.url}
     started = user.run("claude", TURNLEAF_KEY=key, ANTHROPIC_BASE_URL=f"{provider.url}/v9", **away)
