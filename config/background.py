@@ -12,8 +12,8 @@ from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.files import locks
 from django.core.management import CommandError
+from filelock import FileLock
 
 from config import address, pidfile
 from config.address import Address
@@ -46,8 +46,7 @@ def started() -> Address:
     """Return the server, which is started if none runs. It outlives this command, since others may be using it."""
     if os.name != "posix":
         raise CommandError("This needs Linux, macOS or WSL. Use `turnleaf serve`, and set the agent's base URL.")
-    with (settings.HOME / "start.lock").open("w") as lock:
-        locks.lock(lock, locks.LOCK_EX)  # agents that start together share one server
+    with FileLock(settings.HOME / "start.lock"):  # agents that start together share one server
         return ready() or _start()
 
 

@@ -10,7 +10,7 @@ from typing import get_args
 
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
-from django.core.files import locks
+from filelock import FileLock
 from pydantic import Field, ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 from pydantic.fields import FieldInfo
@@ -40,11 +40,10 @@ class Environment(BaseSettings):
 
 def lasting_secret(path: Path) -> str:
     """The secret in a file that only its owner can read, made on first use."""
-    path.touch(mode=0o600)
-    with path.open("r+") as file:
-        locks.lock(file, locks.LOCK_EX)  # processes that start together must agree on it
-        if not (secret := file.read().strip()):
-            file.write(secret := secrets.token_urlsafe(32))
+    with FileLock(path.with_name("secrets.lock")):  # processes that start together must agree on it
+        path.touch(mode=0o600)
+        if not (secret := path.read_text().strip()):
+            path.write_text(secret := secrets.token_urlsafe(32))
     return secret
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
-from django.core.files import locks
 from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connection
 from django.db.migrations.loader import MigrationLoader
+from filelock import FileLock
 
 ADVISORY_LOCK = int.from_bytes(b"turnleaf")
 
@@ -29,8 +29,7 @@ def migrate() -> None:
 @contextmanager
 def _alone() -> Iterator[None]:
     if connection.vendor == "sqlite":
-        with (settings.HOME / "migrate.lock").open("w") as lock:
-            locks.lock(lock, locks.LOCK_EX)
+        with FileLock(settings.HOME / "migrate.lock"):
             yield
         return
     with connection.cursor() as cursor:

@@ -166,6 +166,7 @@ def test_any_json_file_gets_the_settings_and_is_restored_to_the_byte(table, env,
         (None, 'p.url = "new"  # written by `turnleaf setup`\n'),
         ("# mine\r\na = 1", 'p.url = "new"  # written by `turnleaf setup`\r\n# mine\r\na = 1'),
         ("# url = 'old'\n[q]\nurl='old'\n[p]\nurl='old' # !", "# url = 'old'\n[q]\nurl='old'\n[p]\nurl=\"new\" # !"),
+        ('[p]\nname = "p"\n\n[q]\n', '[p]\nname = "p"\nurl = "new"\n\n[q]\n'),
         ('p = { name = "old", url = "old" }\n', 'p = { name = "old", url = "new" }\n'),
     ],
 )
