@@ -1,5 +1,6 @@
 """The edits made to one agent's files. They are planned in memory, and recorded in the data folder for `--undo`."""
 
+import codecs
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -14,8 +15,6 @@ from django.core.management import CommandError
 
 from engine.agents import edits
 from engine.agents.edits import Edit
-
-BOM = "\ufeff"
 
 
 class Record(msgspec.Struct):
@@ -35,6 +34,12 @@ class Changes:
                 for change, text in edits.made(edit, self._text(edit.path)):
                     self.edits.append(change)
                     self.texts[edit.path] = text
+
+    def remove(self, edit: Edit) -> None:
+        """Take a setting out, whatever its value. That is not recorded."""
+        with _naming(edit.path):
+            if (before := self._text(edit.path)) and (text := edits.removed(edit, before)) != before:
+                self.texts[edit.path] = text
 
     def undo(self) -> None:
         for edit in reversed(_record(self.agent).edits):
@@ -71,21 +76,22 @@ class Changes:
                 if text is None:
                     path.unlink(missing_ok=True)
                 else:
-                    write(path, BOM * (path.exists() and path.read_bytes().startswith(BOM.encode())) + text)
+                    had_bom = path.exists() and path.read_bytes().startswith(codecs.BOM_UTF8)
+                    write(path, text, "utf-8-sig" if had_bom else "utf-8")
 
 
 def agents_set_up() -> list[str]:
     return sorted(path.stem for path in (settings.HOME / "setup").glob("*.json"))
 
 
-def write(path: Path, text: str) -> None:
+def write(path: Path, text: str, encoding: str = "utf-8") -> None:
     """Replace a file in one move. It keeps its mode, a link to it stays a link, and a new one is private."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.touch(mode=0o600)
-        draft.write_bytes(text.encode(errors="surrogateescape"))
+        draft.write_bytes(text.encode(encoding, "surrogateescape"))
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

@@ -51,6 +51,15 @@ def test_nothing_is_left_in_a_folder_that_had_no_patch(patch):
     assert not list(patch.parent.iterdir())
 
 
+def test_a_plugin_that_another_data_folder_installed_is_removed(patch, settings, tmp_path):
+    patch.write_text(THEIRS)
+    call_command("plugin", "install")
+    settings.HOME = tmp_path / "other"
+    call_command("plugin", "install")
+    call_command("plugin", "remove")
+    assert (patch.read_text(), list(patch.parent.iterdir())) == (THEIRS, [patch])
+
+
 @pytest.mark.parametrize("before", [b"[{id: theirs}]", b"id: theirs", THEIRS.encode("utf-16")])
 def test_a_file_that_cannot_be_edited_safely_is_left_alone(patch, before):
     patch.write_bytes(before)

@@ -1,3 +1,7 @@
+import json
+import os
+import shutil
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -6,8 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from config.management.base import TurnleafCommand
 from config.sections import UpstreamUrl
-from engine.agents.dsh import plugin
-from engine.agents.starting import LaunchError
+from config.setup.changes import Changes
+from engine.agents.dsh.launch import FOLDER, PATCH
+from engine.agents.edits import Edit
+from engine.context.identity import hashed
 
 
 class Command(TurnleafCommand):
@@ -18,15 +24,43 @@ class Command(TurnleafCommand):
         parser.add_argument("--url", default="", help="a Turnleaf on another machine; dsh then needs TURNLEAF_TOKEN")
 
     def handle(self, *args: Any, **options: Any) -> str:
+        home = Path(os.environ.get("DSH_HOME") or "~/.dsh").expanduser().absolute()
         try:
-            if options["action"] == "remove":
-                return plugin.remove()
-            return plugin.install(settings.ASSETS / "static", settings.HOME, _checked(options["url"]))
-        except LaunchError as problem:
-            raise CommandError(str(problem)) from None
-        except (OSError, UnicodeDecodeError) as problem:
-            patch, _ = plugin.places()
-            raise CommandError(f"Cannot update {patch}: {problem}. DSH_HOME names dsh's folder.") from None
+            return _remove(home) if options["action"] == "remove" else _install(home, _checked(options["url"]))
+        except OSError as problem:
+            raise CommandError(f"Cannot update {home}: {problem}. DSH_HOME names dsh's folder.") from None
+
+
+def _install(home: Path, url: str) -> str:
+    """Copy the plugin into dsh's folder, and name it in the patch file. That needs neither dsh nor pnpm on PATH."""
+    folder, changes = home / FOLDER, Changes(_record(home))
+    row = {"id": "turnleaf", "name": str(folder / "index.js"), "config": {"home": str(settings.HOME), "url": url}}
+    changes.remove(_line(home))  # so that the record never takes an earlier line of ours for the user's
+    changes.make([_line(home, json.dumps({"insert": [row]}, ensure_ascii=False))])
+    shutil.copytree(settings.ASSETS / "static/dsh-plugin", folder, dirs_exist_ok=True)
+    changes.write_made()
+    return f"Installed in {folder}. Restart dsh's web UI to see the button."
+
+
+def _remove(home: Path) -> str:
+    folder, changes = home / FOLDER, Changes(_record(home))
+    changes.remove(_line(home))  # also one that this data folder has no record of
+    if not changes.texts and not folder.exists():
+        return f"The plugin is not installed in {home}."
+    changes.undo()
+    if folder.exists():
+        shutil.rmtree(folder)
+    changes.write_undone()
+    return f"Removed from {home}."
+
+
+def _record(home: Path) -> str:
+    """Name the record for one dsh folder. It lies apart from those of the agents that are set up."""
+    return f"plugins/dsh-{hashed(str(home)):x}"
+
+
+def _line(home: Path, entry: str = "") -> Edit:
+    return Edit(str(home / PATCH), "yaml", ("written by `turnleaf plugin install`",), entry)
 
 
 def _checked(url: str) -> str:

@@ -2,10 +2,11 @@
 
 import json
 
-from engine.agents.dsh.plugin import FOLDER, PATCH
 from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, Start
 
+PATCH = "cordis.patch.yml"
+FOLDER = "turnleaf-dsh"  # in dsh's own, where `turnleaf plugin install` puts the plugin
 BASE_URL = "DEEPSEEK_BASE_URL"
 DEEPSEEK = "https://api.deepseek.com"
 

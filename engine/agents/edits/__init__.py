@@ -60,6 +60,12 @@ def undone(edit: Edit, text: str | None) -> str | None:
     return _put(form, text, edit.keys, edit.old) if _same(form, now, edit.new) else text
 
 
+def removed(edit: Edit, text: str) -> str:
+    """Take an edit's setting out of a text."""
+    form = FORMATS[edit.format]
+    return text if form.get(text, edit.keys) is None else form.put(text, edit.keys, None)
+
+
 def _get(form: Format, text: str | None, keys: tuple[str, ...]) -> str | None:
     return form.get(text, keys) if keys and text is not None else text
 
