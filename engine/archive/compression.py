@@ -5,6 +5,8 @@ import threading
 import xxhash
 import zstandard
 
+from engine.context.unicode import utf8, well_formed
+
 
 class _Codec(threading.local):
     """A compressor and a decompressor for each thread, since threads cannot share them."""
@@ -26,7 +28,7 @@ def unpack_bytes(body: bytes | memoryview) -> bytes:
 
 
 def pack(text: str) -> bytes:
-    return pack_bytes(text.encode(errors="surrogatepass"))
+    return pack_bytes(utf8(text))
 
 
 def unpack(body: bytes | memoryview) -> str:
@@ -35,7 +37,7 @@ def unpack(body: bytes | memoryview) -> str:
 
 def printable(text: str) -> str:
     """Make text safe for any text column and any page. For labels, never for what must stay verbatim."""
-    return text.encode(errors="replace").decode().replace("\0", "")
+    return well_formed(text).replace("\0", "")
 
 
 def checksum(*bodies: bytes | memoryview) -> int:

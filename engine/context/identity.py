@@ -9,6 +9,7 @@ from typing import TypeVar
 import xxhash
 
 from engine.context.events import Block, Kind
+from engine.context.unicode import utf8
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ def hashed(*parts: str | bytes | int) -> int:
     """Hash values to a number that fits a signed 64-bit column. It is never 0, which stands for none."""
     state = xxhash.xxh3_64()
     for part in parts:
-        data = part if isinstance(part, bytes) else str(part).encode(errors="surrogatepass")
+        data = part if isinstance(part, bytes) else utf8(str(part))
         state.update(b"%d:" % len(data))
         state.update(data)
     return state.intdigest() >> 1 or 1

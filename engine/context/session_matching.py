@@ -5,6 +5,7 @@ from operator import ne
 
 from engine.context.events import Block, Kind
 from engine.context.identity import call_fingerprint, common_prefix_length, has_random_id, reply_fingerprint
+from engine.context.unicode import utf8
 
 DISTINCTIVE_BYTES = 80  # "Done." and `make test` recur in any conversation. Bytes give Chinese its due weight
 
@@ -36,4 +37,4 @@ def _weight(block: Block) -> int:
     if block.kind is Kind.CALL and has_random_id(block):
         return DISTINCTIVE_BYTES
     counts = block.kind in (Kind.TEXT, Kind.CALL, Kind.RESULT)
-    return len(block.text.strip()[:DISTINCTIVE_BYTES].encode(errors="replace")) if counts else 0
+    return len(utf8(block.text.strip()[:DISTINCTIVE_BYTES])) if counts else 0

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sized
 
 from engine.context.events import Block, Event
+from engine.context.unicode import utf8
 
 SLICE_CHARS = 4096  # tiktoken is quadratic in a long run of one character, and panics on two million spaces
 BLOCK_OVERHEAD = 4
@@ -27,7 +28,7 @@ def count(text: str) -> int:
     if encode := _encode:
         return sum(len(encode(text[at : at + SLICE_CHARS])) for at in range(0, len(text), SLICE_CHARS))
     # Each byte past a character's first adds half a token: one token for a Chinese character, half for Cyrillic.
-    extra_bytes = len(text.encode(errors="replace")) - len(text)
+    extra_bytes = len(utf8(text)) - len(text)
     return math.ceil(len(text) / ASCII_CHARS_PER_TOKEN + extra_bytes / 2)
 
 

@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from engine.archive import db
 from engine.archive.models import Key
+from engine.context.unicode import utf8
 
 PREFIX = "tlk_"
 SHOWN_CHARS = len(PREFIX) + 6
@@ -68,4 +69,4 @@ def remember() -> None:
 
 def _hash(text: str) -> str:
     """Hash a key. It is 192 random bits, so it needs neither salt nor a slow hash."""
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return hashlib.sha256(utf8(text)).hexdigest()

@@ -10,6 +10,7 @@ from functools import lru_cache
 import Stemmer
 import xxhash
 
+from engine.context.unicode import utf8
 from engine.search.language import BASE_FORMS
 
 # Thai, kana, Hangul and Han do not set words apart, so each character and each pair of them is a term.
@@ -36,7 +37,7 @@ _english = _English()
 
 
 def hashed(text: str) -> int:
-    return xxhash.xxh32_intdigest(text.encode(errors="surrogatepass"))
+    return xxhash.xxh32_intdigest(utf8(text))
 
 
 def term(word: str) -> int:

@@ -16,6 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from engine import search
 from engine.archive.projects import sessions_in
+from engine.context.unicode import well_formed
 from engine.tools import history, notes, specs
 from engine.tools.arguments import BadCallError, parsed
 from engine.tools.scope import RecallScope
@@ -93,4 +94,4 @@ def _run(visible: RecallScope, name: str, arguments: Mapping[str, object]) -> tu
     except DatabaseError as error:
         connection.close()  # the next call connects again
         return f"Turnleaf's archive cannot be reached ({error}). Try again.", True
-    return text.encode(errors="replace").decode(), False  # the SDK refuses lone surrogates
+    return well_formed(text), False  # the SDK refuses lone surrogates
