@@ -10,7 +10,7 @@ from django.utils.text import Truncator, smart_split
 from django.utils.translation import gettext_lazy as _
 
 from dashboard.access import sessions_of
-from dashboard.pages.lines import gist
+from dashboard.pages.lines import preview
 from dashboard.pages.links import event_url, session_url, window_url
 from dashboard.pages.matching import containing
 from engine.archive.compression import printable
@@ -129,7 +129,7 @@ class EventAdmin(OwnRows):
 
     @admin.display(description=_("Excerpt"))
     def excerpt(self, event: Event) -> str:
-        return gist(event.text)
+        return preview(event.text)
 
     @admin.display(description=_("Text"))
     def whole_text(self, event: Event) -> str:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from dashboard.access import sessions_of
 from dashboard.admin.archive import OwnRows, verbatim
 from dashboard.admin.saving import SavesByOperation
-from dashboard.pages.lines import gist
+from dashboard.pages.lines import preview
 from dashboard.pages.links import session_url
 from dashboard.pages.notes import NoteForm, live_text
 from dashboard.templatetags.pages import ago
@@ -143,7 +143,7 @@ class NoteAdmin(SavesByOperation, OwnRows):
 
     @admin.display(description=_("Excerpt"))
     def excerpt(self, note: Note) -> str:
-        return gist(note.whole_text) or str(_("(deleted)"))
+        return preview(note.whole_text) or str(_("(deleted)"))
 
     @admin.display(description=_("version"))
     def version(self, note: Any) -> str:

@@ -20,7 +20,7 @@ GREETING = (
 )
 
 
-class Part:
+class Progress:
     """The stand-in's place in one session's script."""
 
     def __init__(self, play: script.Play) -> None:
@@ -42,7 +42,7 @@ class Part:
 
 
 def application() -> web.Application:
-    parts = {play.system: Part(play) for play in script.PLAYS}
+    parts = {play.system: Progress(play) for play in script.PLAYS}
 
     async def complete(request: web.Request) -> web.Response:
         route, body = route_of(request.path), object_in(await request.read())

@@ -7,7 +7,7 @@ from heapq import nlargest
 from django.utils.translation import get_language
 from msgspec import Struct
 
-from dashboard.pages.lines import gist
+from dashboard.pages.lines import preview
 from dashboard.pages.words import speaker
 from engine.archive import trees
 from engine.archive.models import Session
@@ -22,7 +22,7 @@ LARGEST = 5
 class Item(Struct, frozen=True):
     seq: int
     name: str
-    gist: str
+    preview: str
     tokens: int
 
 
@@ -50,7 +50,9 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
     for event in nlargest(LARGEST, shown, key=lambda event: event.tokens):
         block = calls.get(event.block.call_id, event.block)  # a result is best known by its call
         name = block.name if block.kind is Kind.CALL else speaker(block.role, block.kind, event.tag)
-        largest.append(Item(event.seq, gist(name), gist(block.text, block.kind), snapshot.budget.scaled(event.tokens)))
+        largest.append(
+            Item(event.seq, preview(name), preview(block.text, block.kind), snapshot.budget.scaled(event.tokens))
+        )
     return Contents(
         seen={event.seq: event.seq not in shortened for event in shown},
         largest=largest,

@@ -46,7 +46,7 @@ class Line(Struct, frozen=True):
     who: str
     voice: str  # request, answer, ours or step
     folded: bool
-    gist: str
+    preview: str
     wanted: bool
     failed: bool
     tokens: int  # as the provider counts
@@ -55,13 +55,13 @@ class Line(Struct, frozen=True):
 class Folded(Struct, frozen=True):
     kind: str
     seq: int
-    gist: str
+    preview: str
     events: int
     lines: list[Line]
     wanted: bool
 
 
-def gist(text: str, kind: str = Kind.TEXT) -> str:
+def preview(text: str, kind: str = Kind.TEXT) -> str:
     """Say on one line how a text begins. Of a call, that is its arguments without their names."""
     if kind == Kind.CALL and (arguments := object_in(text)):
         texts = [value for value in arguments.values() if isinstance(value, str)]
@@ -88,7 +88,7 @@ class Presenter(Struct, frozen=True):
             who=speaker(block.role, block.kind, "" if event.tag is Tag.ASIDE else event.tag),
             voice=voice,
             folded=not spoken,
-            gist="" if spoken else gist(block.text, block.kind),
+            preview="" if spoken else preview(block.text, block.kind),
             wanted=any(each.seq == self.wanted.seq for each in (event, *row.results)),
             failed=any(each.block.failed for each in (event, *row.results)),
             tokens=round(self.scale * sum(each.tokens for each in (event, *row.results[:1]))),
@@ -102,7 +102,7 @@ class Presenter(Struct, frozen=True):
         first = next((event for event in said if event.block.kind is Kind.TEXT), said[0]).block
         lines = [self.line(row) for row in rows]
         wanted = any(line.wanted for line in lines)
-        return Folded(fold.kind, fold.events[0].seq, gist(first.text, first.kind), len(fold.events), lines, wanted)
+        return Folded(fold.kind, fold.events[0].seq, preview(first.text, first.kind), len(fold.events), lines, wanted)
 
     def _body(self, event: Event, most: int) -> Body:
         block, is_wanted = event.block, event.seq == self.wanted.seq

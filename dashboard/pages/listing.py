@@ -23,7 +23,7 @@ PAGE_SESSIONS = 25
 PRESSURE = Cast("used_tokens", FloatField()) / Greatest(Coalesce(NullIf("cap_tokens", 0), "window_tokens"), 1)
 
 
-class Place(Struct, frozen=True):
+class Entry(Struct, frozen=True):
     """A session's place in the list."""
 
     name: str
@@ -61,11 +61,11 @@ def search_all(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/search.html", {"query": request.GET.get("q", ""), "results": results})
 
 
-def _places(request: HttpRequest) -> list[Place]:
+def _places(request: HttpRequest) -> list[Entry]:
     """Order the chosen sessions. By fullness each ranks alone, or a full one would sink below another's sub-agents."""
     chosen = _chosen(request)
     if request.GET.get("sort") == "pressure":
-        return [Place(name) for name in chosen.order_by(PRESSURE.desc(), "-updated").values_list("name", flat=True)]
+        return [Entry(name) for name in chosen.order_by(PRESSURE.desc(), "-updated").values_list("name", flat=True)]
     return _families(chosen.order_by("-updated").values_list("name", "parent_name", "updated"))
 
 
@@ -83,13 +83,13 @@ def _chosen(request: HttpRequest) -> QuerySet[Session]:
     return sessions
 
 
-def _families(ranked: Iterable[tuple[str, str, datetime]]) -> list[Place]:
+def _families(ranked: Iterable[tuple[str, str, datetime]]) -> list[Entry]:
     """Put sub-agents under their parents. A family ranks as its first member does."""
     parents, times, children = {}, {}, defaultdict(list)
     for name, parent, updated in ranked:
         parents[name], times[name] = parent, updated
         children[parent].append(name)
-    placed: dict[str, Place] = {}
+    placed: dict[str, Entry] = {}
     for name, active in times.items():
         line = {name}  # the agents name the parents, so they may form a ring
         while name not in placed and parents[name] in parents and parents[name] not in line:
@@ -98,6 +98,6 @@ def _families(ranked: Iterable[tuple[str, str, datetime]]) -> list[Place]:
         waiting = [name]
         while waiting:
             if (member := waiting.pop()) not in placed:
-                placed[member] = Place(member, member != name, active)
+                placed[member] = Entry(member, member != name, active)
                 waiting += reversed(children[member])
     return list(placed.values())

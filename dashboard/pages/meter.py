@@ -14,7 +14,7 @@ from engine.context.budget import Budget
 PACE_STEPS = 12  # the recent steps whose growth is taken to go on
 
 
-class Part(Struct, frozen=True):
+class Segment(Struct, frozen=True):
     name: str
     label: str
     tokens: int
@@ -22,7 +22,7 @@ class Part(Struct, frozen=True):
     width: str
 
 
-def parts(session: Session) -> list[Part]:
+def parts(session: Session) -> list[Segment]:
     """Split the used tokens by what they are spent on.
 
     Providers report only a total, which is shared out by Turnleaf's own count.
@@ -37,7 +37,7 @@ def parts(session: Session) -> list[Part]:
     sizes = [round(count * scale) for *_names, count in own]
     whole = max(session.full_tokens, session.used_tokens)
     return [
-        Part(name, label, size, percent(end - size, whole), percent(size, whole))
+        Segment(name, label, size, percent(end - size, whole), percent(size, whole))
         for (name, label, _count), size, end in zip(own, sizes, accumulate(sizes), strict=True)
     ]
 

@@ -22,7 +22,7 @@ from engine.operations.project_notes import Project, TooLongError
 RECENT_SESSIONS = 12
 
 
-class Edit(forms.Form):
+class EditForm(forms.Form):
     """Any of the page's forms. The button that was pressed gives the action."""
 
     action = forms.ChoiceField(choices=[(name, name) for name in ("pin", "unpin", "note")])
@@ -50,7 +50,7 @@ def project_page(request: HttpRequest) -> HttpResponse:
         raise Http404(_("No session of yours has worked in this project."))
     project, problem = Project(request.user.pk or 0, path), ""
     typed = request.POST.dict()
-    if request.method == "POST" and not (problem := _apply(project, Edit(request.POST))):
+    if request.method == "POST" and not (problem := _apply(project, EditForm(request.POST))):
         return redirect(project_url(path))
     sessions = sessions_of(request.user).filter(project=path).order_by("-updated")
     query, notes = request.GET.get("q", ""), list(project.notes)
@@ -77,7 +77,7 @@ def _project_list(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/projects.html", {"projects": listed})
 
 
-def _apply(project: Project, form: Edit) -> str:
+def _apply(project: Project, form: EditForm) -> str:
     """Carry out a form, and return what stood in the way, if anything."""
     if not form.is_valid():
         return " ".join(str(error) for errors in form.errors.values() for error in errors)

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from msgspec import Struct
 
 from dashboard.pages.conversation import Conversation, Row, lineage, requests_and_answers, tip_after
-from dashboard.pages.lines import Folded, Line, Presenter, Wanted, gist
+from dashboard.pages.lines import Folded, Line, Presenter, Wanted, preview
 from dashboard.pages.links import number_in
 from dashboard.pages.marks import Mark, marks_by_row
 from engine.archive import trees
@@ -93,6 +93,6 @@ def _outline(rows: Sequence[Row], marks: Mapping[int, list[Mark]], around: int) 
     for place in places[max(0, middle - OUTLINE_REQUESTS) : middle + OUTLINE_REQUESTS]:
         event = rows[place].event
         if event.is_user_message:
-            headings.append(Heading(event.seq, gist(event.block.text)))
+            headings.append(Heading(event.seq, preview(event.block.text)))
         headings += [Heading(event.seq, mark=mark) for mark in marks.get(place, ()) if mark.kind == "window"]
     return headings

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable
 
-from engine.context.events import Cue, Label, Tag
+from engine.context.events import Directive, Label, Tag
 from engine.context.standing import STATE
 
 INJECTED, SUMMARY, COMMAND, PLAIN = Label(Tag.INJECTED), Label(Tag.SUMMARY), Label(Tag.COMMAND), Label()
 STANDING = Label(Tag.STANDING)  # it adds to the earlier instructions
 PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a quotation, and not the user's either
-SKILL, SLASH_COMMAND, NOTICE = (Label(Tag.INJECTED, cue) for cue in (Cue.SKILL, Cue.SLASH_COMMAND, Cue.NOTICE))
+SKILL, SLASH_COMMAND, NOTICE = (
+    Label(Tag.INJECTED, directive) for directive in (Directive.SKILL, Directive.SLASH_COMMAND, Directive.NOTICE)
+)
 COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status|turnleaf)"
 
 Rule = Label | Callable[[str], Label]

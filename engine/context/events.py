@@ -38,7 +38,7 @@ class Tag(StrEnum):
 _OURS = (Tag.HIDDEN, Tag.REMINDER)
 
 
-class Cue(StrEnum):
+class Directive(StrEnum):
     """The topics of injected texts that the model acts on as it does on a request."""
 
     SKILL = "skill"

@@ -28,7 +28,7 @@ class Version(Struct, frozen=True):
     user_lines: tuple[str, ...] = ()  # in a person's version, all that are theirs
 
 
-class History(Struct, frozen=True):
+class NoteHistory(Struct, frozen=True):
     """The versions of one note, oldest first."""
 
     versions: Sequence[Version]
@@ -70,15 +70,15 @@ class History(Struct, frozen=True):
         return Note(version.name, with_lines(text, lines), version.at, version.time, lines)
 
 
-def histories(versions: Iterable[Version]) -> dict[str, History]:
+def histories(versions: Iterable[Version]) -> dict[str, NoteHistory]:
     by_name = defaultdict(list)
     for version in versions:
         by_name[version.name].append(version)
-    return {name: History(own) for name, own in by_name.items()}
+    return {name: NoteHistory(own) for name, own in by_name.items()}
 
 
-def history_of(name: str, versions: Iterable[Version]) -> History:
-    return History([version for version in versions if version.name == name])
+def history_of(name: str, versions: Iterable[Version]) -> NoteHistory:
+    return NoteHistory([version for version in versions if version.name == name])
 
 
 def notes_on(places: Collection[int], versions: Iterable[Version]) -> list[Note]:

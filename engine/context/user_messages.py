@@ -6,14 +6,14 @@ from itertools import pairwise, takewhile
 from msgspec import Struct
 
 from engine.context.budget import Budget
-from engine.context.events import Cue, Event, Kind, Role, Tag
+from engine.context.events import Directive, Event, Kind, Role, Tag
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 
 CROWDING_RATIO = 0.1  # a first request larger than this share of the window is left to the anchor
 RUNNING_RATIO = 0.5  # likewise for the request that the model is working on, where something was said after it
 STEERS_RATIO = 0.05  # and for all that was said in between
-CUES_RATIO = 0.25  # and for the cues that followed the newest request
+DIRECTIVES_RATIO = 0.25  # and for the cues that followed the newest request
 MAX_STEERS = 8  # more than that in one turn are an agent's own texts, or too many to stand alone
 MATERIAL_FACTOR = 20  # a message so many times as long as its answer was handed over, and not asked
 
@@ -91,11 +91,11 @@ def _material(turns: Sequence[Turn]) -> list[Event]:
 def _cues(snapshot: Snapshot) -> list[Event]:
     """Find what the agent set the model to do since the user last spoke: the newest of each kind that fits."""
     since = takewhile(lambda event: not event.is_user_message, reversed(snapshot.lineage))
-    topics, room, cues = set(Cue), snapshot.budget.share(CUES_RATIO), []
+    topics, room, directives = set(Directive), snapshot.budget.share(DIRECTIVES_RATIO), []
     for event in since:
         if event.tag is Tag.INJECTED and event.topic in topics:
             topics -= {event.topic}
             if event.tokens <= room:
-                cues.append(event)
+                directives.append(event)
                 room -= event.tokens
-    return cues
+    return directives

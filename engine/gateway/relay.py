@@ -19,7 +19,7 @@ from engine.step.oversize import silent_overflow
 from engine.step.refusal import Remedy, UpstreamError
 from engine.step.step import Step
 from engine.wire.codec import KEEP_ALIVE, MAX_FRAME_BYTES, FrameSplitter, Json, TooLongError, dumps, object_in
-from engine.wire.notices import Notice
+from engine.wire.notices import NoticeWriter
 from engine.wire.prompt import prompt_of
 from engine.wire.protocol import Reply
 from engine.wire.splice import NOT_UNDERSTOOD, is_error
@@ -70,7 +70,7 @@ class Relay:
         self.splice = self.protocol.splice((), self.prompt)
         self.rounds: list[Json] = []  # of an unstreamed reply
         self.headers: list[tuple[bytes, bytes]] = []
-        self.notice: Notice | None = None
+        self.notice: NoticeWriter | None = None
         self.first_error: ErrorResponse | None = None  # since the provider last took a request
         self.retries = Retries()
         self.pulse: asyncio.Task[None] | None = None
@@ -109,7 +109,7 @@ class Relay:
             self.headers.append((NOTICE_HEADER, quote(text, safe=" ,.:").encode()))
         is_parsed = text and (self.protocol.asks_for_format(self.request.get) or self.step.state.messages[-1].is_reply)
         if not (self.notice and self.notice.done):
-            self.notice = Notice(self.protocol, text) if text and not is_parsed else None
+            self.notice = NoticeWriter(self.protocol, text) if text and not is_parsed else None
 
     async def _streamed(self, response: aiohttp.ClientResponse) -> bool:
         splice = self.splice

@@ -11,7 +11,7 @@ from engine.archive.models import Note, Session
 from engine.archive.notes import store, whole
 from engine.archive.tree import Tree
 from engine.context.merging import merged
-from engine.context.notes import History, history_of, written_by_user
+from engine.context.notes import NoteHistory, history_of, written_by_user
 
 LISTED_VERSIONS = 50
 
@@ -88,7 +88,7 @@ def typed_text(text: str) -> str:
     return printable(text).removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-def _add_users_version(tree: Tree, history: History, name: str, text: str, user_lines: tuple[str, ...]) -> None:
+def _add_users_version(tree: Tree, history: NoteHistory, name: str, text: str, user_lines: tuple[str, ...]) -> None:
     edited = history.live_index(_places(tree))
     place = history.versions[edited].place if edited >= 0 else 0
     row = Note(name=name, text=text, at=tree.session.head, place=place, by_model=False, user_lines=list(user_lines))

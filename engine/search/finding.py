@@ -11,7 +11,7 @@ from msgspec import Struct
 from engine.search import snippets, unindexed
 from engine.search.indexing import catch_up_within
 from engine.search.query import Query, parse
-from engine.search.ranking import Mask, Numbers, Place, Ranking
+from engine.search.ranking import Mask, Match, Numbers, Ranking
 from engine.search.shortlist import shortlist
 from engine.search.texts import CHUNK_CHARS, EventRow, chunk_end
 
@@ -76,7 +76,7 @@ def find(
         return Found([])
     behind, asked = _catch_up(session_ids), parse(query)
     scanned = [
-        _hit(event, text, span, Place([], 0), is_exact)
+        _hit(event, text, span, Match([], 0), is_exact)
         for event, text, span, is_exact in unindexed.matches(behind, asked)
         if event.passes(role, tool, window)
     ]
@@ -167,7 +167,7 @@ def _read(ranking: Ranking, numbers: Numbers, first_page: int = 10) -> Iterator[
                 yield number, event
 
 
-def _hit(event: EventRow, text: str, span: snippets.Span, place: Place, is_exact: bool) -> Hit:
+def _hit(event: EventRow, text: str, span: snippets.Span, place: Match, is_exact: bool) -> Hit:
     snippet, offset = snippets.around(text, span)
     passages = [Passage(start, text[start : chunk_end(text, start)], score) for start, score in place.chunks]
     if is_exact or not passages:  # the chunks know nothing of where the string stands

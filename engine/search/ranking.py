@@ -37,7 +37,7 @@ OLDER_SESSION = 0.25  # what the oldest session loses
 PASSAGES = 3  # of one event
 
 
-class Place(NamedTuple):
+class Match(NamedTuple):
     """Where in a ranked event the query matches."""
 
     chunks: list[tuple[int, float]]  # the start and the score of its best ones, best first
@@ -194,7 +194,7 @@ class Ranking:
     def is_echo(self, event: int) -> bool:
         return bool(self._worth[event] == EventClass.ECHO)
 
-    def place(self, event: int) -> Place:
+    def place(self, event: int) -> Match:
         first, end = self._bounds[event : event + 2]
         own, score = self._chunk_scores[first:end], float(self.scores[event])
         best = (-own).argsort(kind="stable")[: max(1, min(PASSAGES, np.count_nonzero(own)))]
@@ -203,7 +203,7 @@ class Ranking:
             (int(start), score * float(share))
             for start, share in zip(self._chunks["start"][first + best], shares, strict=True)
         ]
-        return Place(chunks, self._partner(event))
+        return Match(chunks, self._partner(event))
 
 
 class _Line:

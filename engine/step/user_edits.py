@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from engine.context.events import Block, Kind, Label, Role, Tag, Window
-from engine.context.notes import History, histories
+from engine.context.notes import NoteHistory, histories
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
@@ -42,7 +42,7 @@ def _of_pins(pins: Sequence[str], former: Sequence[str], window: Window, *, told
     return ["\n".join([f"The user has pinned the following. It applies from now on{others}:", *numbered])]
 
 
-def _of_notes(notes: Mapping[str, History], view: View, *, told: bool) -> list[str]:
+def _of_notes(notes: Mapping[str, NoteHistory], view: View, *, told: bool) -> list[str]:
     """Name the notes that a person edited in this window, and quote their lines unless the anchor does."""
     window, tool, parts = view.window, view.injected.name_of(specs.NOTES), []
     edits = {name: [v for v in history.versions if not v.by_model] for name, history in notes.items()}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from engine.agents import agent_named, label_of
 from engine.agents.agent import Agent
 from engine.agents.labels import INJECTED
-from engine.agents.logs.histories import History, as_pruned, histories
+from engine.agents.logs.histories import LoggedHistory, as_pruned, histories
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
 from engine.archive.cache import Placed
@@ -84,7 +84,7 @@ class _Replay:
         else:
             meter.enter_window(session, self.tree.index.window_at(session.head).number)
 
-    def _place(self, history: History, start: int) -> Placed:
+    def _place(self, history: LoggedHistory, start: int) -> Placed:
         placed = place(self.tree, history.messages[: start + MESSAGES_AT_ONCE], self.agent, self.options)
         del self.sizes[start + 1 :]
         for position in range(start, len(placed.messages)):
@@ -139,7 +139,7 @@ class _Replay:
             self.anchors.remove(anchor)
         return anchor is not None
 
-    def _open_window(self, history: History, index: int, path: list[Event]) -> None:
+    def _open_window(self, history: LoggedHistory, index: int, path: list[Event]) -> None:
         """Open a window whose anchor is the agent's summary, after the last event that it stands for."""
         tree, session, entry = self.tree, self.tree.session, self.log.entries[index]
         position = history.entries.index(index)

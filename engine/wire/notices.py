@@ -11,7 +11,7 @@ MARK = "⚠️ Turnleaf: "
 _LINE = re.compile(rf"\s*{MARK}[^\n]*\n\n?")
 
 
-class Notice:
+class NoticeWriter:
     """Puts a line before a reply's first text, on its way to the agent. A reply that starts as JSON is left alone."""
 
     def __init__(self, protocol: Protocol, text: str) -> None:

@@ -11,7 +11,7 @@ from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.sessions import named, owner
 from engine.context.merging import merged
-from engine.context.notes import History, Version
+from engine.context.notes import NoteHistory, Version
 from engine.maintenance.forgetting import forget
 from engine.operations import notes
 from engine.operations.pins import pin
@@ -65,9 +65,9 @@ def test_every_version_comes_back_as_it_was_written(edits):
     texts, versions = [""], []
     for keep, piece, times in edits:
         texts.append(texts[-1][:keep] + piece * times)
-        shared = History(versions).shared_with(texts[-1])
+        shared = NoteHistory(versions).shared_with(texts[-1])
         versions.append(Version("notes", shared, texts[-1][shared:], 0, 0, 0))
-    assert [History(versions).text(i) for i in range(len(versions))] == texts[1:]
+    assert [NoteHistory(versions).text(i) for i in range(len(versions))] == texts[1:]
 
 
 def test_a_persons_lines_are_recognised_in_an_export_that_does_not_name_them(session):

@@ -11,7 +11,7 @@ from engine.context.identity import common_prefix_length
 from engine.context.message import Message, extend, still_whole
 
 
-class History(Struct, frozen=True):
+class LoggedHistory(Struct, frozen=True):
     entries: list[int]
     messages: list[Message]
     ends: list[int]  # how many entries there are up to the end of each message
@@ -22,10 +22,10 @@ class History(Struct, frozen=True):
         return self.entries[self.ends[position - 1] if position else 0 : self.ends[position]]
 
 
-_EMPTY = History([], [], [])
+_EMPTY = LoggedHistory([], [], [])
 
 
-def histories(log: Transcript) -> Iterator[History]:
+def histories(log: Transcript) -> Iterator[LoggedHistory]:
     """Yield a log's histories: at the end of each branch, on each side of a compaction, and at the head."""
     history = _EMPTY
     for entries, summary in _turning_points(log):
@@ -65,11 +65,11 @@ def _turning_points(log: Transcript) -> Iterator[tuple[list[int], int | None]]:
 
 
 def _read(
-    log: Transcript, entries: list[int], summary: int | None, before: History, *, pruned: bool = False
-) -> History:
+    log: Transcript, entries: list[int], summary: int | None, before: LoggedHistory, *, pruned: bool = False
+) -> LoggedHistory:
     """Turn entries into a history. Only what differs from the history before is hashed."""
     shared = still_whole(before.messages, before.ends, common_prefix_length(entries, before.entries, ne))
     messages, ends = before.messages[:shared], before.ends[:shared]
     fresh = (log.entries[index] for index in entries[ends[-1] if ends else 0 :])
     extend(messages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in fresh))
-    return History(entries, messages, ends, shared, summary)
+    return LoggedHistory(entries, messages, ends, shared, summary)

@@ -14,7 +14,7 @@ from engine.context.anchor.room import Quotation
 from engine.context.anchor.shell import Touch
 from engine.context.anchor.tickets import Ticket, read_tickets
 from engine.context.anchor.verbs import Verb
-from engine.context.events import Cue, Event
+from engine.context.events import Directive, Event
 
 _MAX_DOCUMENTS, _MAX_DELEGATIONS = 12, 20
 _MIN_REPORT = 400  # a shorter answer that holds an id only says that the sub-agent has started
@@ -126,7 +126,7 @@ class Brief:
 
     def _skills(self) -> Iterator[Quotation]:
         given = self._record.given
-        for cue in [cue for cue in self._record.conversation.cues if cue.topic == Cue.SKILL][-3:]:
+        for cue in [cue for cue in self._record.conversation.cues if cue.topic == Directive.SKILL][-3:]:
             if given.leaves(cue):
                 lead, weight = f"[{cue.seq}] A skill that was loaded:\n", given.freshness(cue) ** 2 / 2
                 yield Quotation(cue.seq, lead, cue.block.text, weight, 200, 1500, as_document, "> ")

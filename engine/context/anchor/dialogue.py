@@ -10,7 +10,7 @@ from engine.context.anchor.arguments import fields_of, first_of
 from engine.context.anchor.conversation import Said
 from engine.context.anchor.record import Record
 from engine.context.anchor.room import Quotation
-from engine.context.events import Cue
+from engine.context.events import Directive
 
 _MAX_NEWEST = 250  # requests or remarks; no digest has room for more
 _MAX_SEARCHED = 2000  # characters at each end of an old request that are searched for rules
@@ -128,9 +128,9 @@ def _old_rules(requests: Sequence[Said]) -> Iterator[Quotation]:
 def _commands(record: Record) -> Iterator[Quotation]:
     """Quote the slash commands that the model acted on. One that the agent answered itself has a notice after it."""
     cues = record.conversation.cues[-_MAX_NEWEST:]
-    answered = {cue.parent for cue in cues if cue.topic != Cue.SLASH_COMMAND and cue.topic != Cue.SKILL}
+    answered = {cue.parent for cue in cues if cue.topic != Directive.SLASH_COMMAND and cue.topic != Directive.SKILL}
     for cue in cues:
-        if cue.topic == Cue.SLASH_COMMAND and cue.seq not in answered and record.given.leaves(cue):
+        if cue.topic == Directive.SLASH_COMMAND and cue.seq not in answered and record.given.leaves(cue):
             words = " ".join(_TAG.sub(" ", cue.block.text[:_PASTED_CHARS]).split())
             yield Quotation(cue.seq, f"[{cue.seq}] User (a command): ", words, record.given.freshness(cue))
 

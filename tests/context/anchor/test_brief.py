@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from engine.context.events import Cue, Event, Tag
+from engine.context.events import Directive, Event, Tag
 from tests.context.anchor.session import BRIEF, REMAINS, Session, log
 
 BODY = (
@@ -77,6 +77,6 @@ def test_a_sub_agent_is_awaited_until_its_report_comes():
     assert "Audit the herbs." in session.section(REMAINS)
     seq = session.ask("<done>a71: two herbs have no price.</done>", Tag.INJECTED)
     notice = session.path.pop()
-    session.path.append(Event(seq, notice.parent, notice.block, 9, notice.time, Tag.INJECTED, Cue.NOTICE))
+    session.path.append(Event(seq, notice.parent, notice.block, 9, notice.time, Tag.INJECTED, Directive.NOTICE))
     assert "two herbs have no price" in session.section(BRIEF)
     assert "Audit" not in session.section(REMAINS)
