@@ -1,12 +1,12 @@
 from django.contrib import admin
 from django.urls import include, path
 
-from dashboard import button, health, metrics, signin
+from dashboard import button, monitoring, signin
 from dashboard.api import api
 
 urlpatterns = [
-    path("healthz", health.healthz),
-    path("metrics", metrics.metrics),
+    path("healthz", monitoring.healthz),
+    path("metrics", monitoring.metrics),
     path("login", signin.login, name="login"),
     path("logout", signin.logout, name="logout"),
     path("admin/logout/", signin.logout),

@@ -1,11 +1,14 @@
-"""What the commands share."""
+"""What the commands share: their base classes, and the `--project` flag."""
 
+from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db.models import QuerySet
 
 from config.schema import migrate
 from engine.archive.models import Session
+from engine.archive.projects import project_name, project_of
 from engine.archive.sessions import UnknownSessionError, by_start, owner
 
 # Left out of --help, where they would outnumber a command's own.
@@ -35,3 +38,28 @@ class ArchiveCommand(TurnleafCommand):
 def terminal_safe(text: str) -> str:
     """Replace unprintable characters. Archived text may hold escape codes, which a terminal would obey."""
     return "".join(char if char.isprintable() else "\ufffd" for char in text)
+
+
+def add_project_argument(parser: CommandParser, does: str) -> None:
+    parser.add_argument(
+        "--project", nargs="?", const=".", metavar="FOLDER", help=f"{does} that folder's project (default: this one's)"
+    )
+
+
+def absolute(folder: str) -> str:
+    """Make a typed folder absolute. One with a drive letter may be from a log that was written on Windows."""
+    return folder if folder[1:2] == ":" else str(Path(folder).expanduser().absolute())
+
+
+def owners_sessions(folder: str | None) -> QuerySet[Session]:
+    """Select the owner's sessions, or those in a folder's project."""
+    sessions = Session.objects.filter(user=(user := owner()))
+    if folder is None:
+        return sessions
+    folder = absolute(folder)
+    if not (project := project_of(folder, user.pk)):
+        raise CommandError(f"{folder} is no project. Give --project a repository, or a folder below your home.")
+    sessions = sessions.filter(project__in={project, project_name(folder)})
+    if not sessions.exists():
+        raise CommandError(f"No session has worked in {project}. The dashboard lists the projects that have any.")
+    return sessions

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from dashboard.admin.saving import SavesByOperation
 from dashboard.pages.project import project_url, projects_of
 from engine.archive.models import ProjectNote, ProjectPin
-from engine.context.merging import merged
+from engine.context.notes import merged
 from engine.operations import project_notes
 from engine.operations.notes import typed_text
 from engine.operations.project_notes import MAX_NOTE_CHARS, Project, TooLongError

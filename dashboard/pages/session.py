@@ -8,6 +8,9 @@ from django.core.paginator import Paginator
 from django.db.models import Sum
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+from django_htmx.http import trigger_client_event
 
 from dashboard.access import session_of, sessions_of, widget_token
 from dashboard.pages import chart, hits, meter, transcript
@@ -16,6 +19,7 @@ from dashboard.pages.links import number_in
 from engine.archive.compression import printable
 from engine.archive.models import Event
 from engine.archive.records import event_of
+from engine.operations.budget import set_budget
 from engine.operations.meter import last_budget
 from engine.wire.media import images_in
 
@@ -69,3 +73,11 @@ def event_image(request: HttpRequest, pk: int, seq: int, number: int) -> HttpRes
 
 def _event(request: HttpRequest, pk: int, seq: int) -> Event:
     return get_object_or_404(Event, session__in=sessions_of(request.user), session=pk, seq=seq)
+
+
+@login_required
+@require_POST
+def edit_budget(request: HttpRequest, pk: int) -> HttpResponse:
+    session = get_object_or_404(sessions_of(request.user), pk=pk)
+    context = {"outcome": set_budget(session, request.POST.get("size", "")), "session": session, "verb": _("Budget")}
+    return trigger_client_event(render(request, "pages/outcome.html", context), "changed")

@@ -1,7 +1,7 @@
 from django.urls import path
 from django.views.i18n import set_language
 
-from dashboard.pages import budget, connect, dialogs, listing, logs, mends, notes, probe, project, session, usage
+from dashboard.pages import connect, dialogs, listing, logs, mends, notes, probe, project, session, usage
 
 # Under pages/ is what the pages themselves call, which is no part of the public interface.
 urlpatterns = [
@@ -16,7 +16,7 @@ urlpatterns = [
     path("pages/import/", logs.import_here, name="import_here"),
     path("pages/language/", set_language, name="set_language"),
     path("pages/limits/<int:pk>/reset/", probe.reset_limit, name="reset_limit"),
-    path("pages/sessions/<int:pk>/budget/", budget.edit_budget, name="budget"),
+    path("pages/sessions/<int:pk>/budget/", session.edit_budget, name="budget"),
     path("pages/sessions/<int:pk>/delete/", dialogs.delete, name="delete"),
     path("pages/sessions/<int:pk>/events/<int:seq>/", session.event_text, name="event_text"),
     path("pages/sessions/<int:pk>/events/<int:seq>/<int:number>/", session.event_image, name="event_image"),

@@ -1,6 +1,9 @@
 """The provider's side: one pool of connections, and which headers cross in each direction."""
 
 import asyncio
+import logging
+import os
+import ssl
 from contextlib import AbstractAsyncContextManager
 from functools import cache, lru_cache
 from urllib.request import getproxies, proxy_bypass
@@ -10,7 +13,6 @@ from django.conf import settings
 from msgspec import Struct
 from yarl import URL
 
-from engine.gateway.certificates import tls_context
 from engine.gateway.exchange import GatewayError, HeaderList
 
 CONNECT_SECONDS = 15
@@ -24,6 +26,9 @@ _NOT_DOWN = _HOP_BY_HOP | {b"content-encoding", b"set-cookie", b"date", b"server
 _NOT_DOWN |= {b"strict-transport-security", b"content-security-policy", b"access-control-allow-origin"}
 _OURS = b"x-turnleaf-"  # a project's path is none of the provider's business
 _SANDBOX = (b"content-security-policy", b"sandbox")  # a provider's page must not run as one of the dashboard's
+
+log = logging.getLogger(__name__)
+VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")  # OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself
 
 
 class Destination(Struct, frozen=True):
@@ -93,3 +98,17 @@ def _proxy(origin: URL) -> str | None:
         return None
     proxy = proxies.get(origin.scheme) or proxies.get("all")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def tls_context() -> ssl.SSLContext | None:
+    """Return the system's authorities with those of `VARIABLES` added. None if none of them is set."""
+    if not (files := {name: os.environ[name] for name in VARIABLES if os.environ.get(name)}):
+        return None
+    context = ssl.create_default_context()
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # the agents accept a company's authority that is not strict
+    for name, file in files.items():
+        try:
+            context.load_verify_locations(file)
+        except OSError as problem:
+            log.warning("%s is ignored (%s). Point it at a file of certificates in PEM form.", name, problem)
+    return context

@@ -10,8 +10,7 @@ from engine.archive.compression import printable
 from engine.archive.models import Note, Session
 from engine.archive.notes import store, whole
 from engine.archive.tree import Tree
-from engine.context.merging import merged
-from engine.context.notes import NoteHistory, history_of, written_by_user
+from engine.context.notes import NoteHistory, history_of, merged, written_by_user
 
 LISTED_VERSIONS = 50
 

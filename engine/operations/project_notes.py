@@ -9,8 +9,7 @@ from msgspec import Struct
 from engine.archive.compression import printable
 from engine.archive.db import writing
 from engine.archive.models import ProjectNote, ProjectPin
-from engine.context.merging import merged
-from engine.context.notes import appended, with_lines, written_by_user
+from engine.context.notes import appended, merged, with_lines, written_by_user
 from engine.operations.notes import Saved, typed_text
 
 MAX_NOTE_CHARS = 50_000

@@ -15,8 +15,8 @@ from engine.step import limits, titles
 from engine.step.charges import charge_step
 from engine.step.state import StepState, View
 from engine.tools import specs
+from engine.tools.base import ToolContext
 from engine.tools.calls import run_tool
-from engine.tools.context import ToolContext
 from engine.wire.protocol import Reply
 
 

@@ -8,8 +8,7 @@ from engine.archive import incidents
 from engine.archive.tree import ConflictError
 from engine.context.tokens import fitting
 from engine.tools import history, notes, specs, window
-from engine.tools.arguments import BadCallError
-from engine.tools.context import ToolContext
+from engine.tools.base import BadCallError, ToolContext
 
 TOOLS: dict[str, Callable[[ToolContext, str], str]] = {
     specs.NOTES.name: notes.ctx_notes,

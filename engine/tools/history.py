@@ -16,8 +16,7 @@ from engine.search.branches import Branches, branches_in
 from engine.search.indexing import CALL_REACH
 from engine.search.query import fold, parse
 from engine.tools import hits
-from engine.tools.arguments import BadCallError, page, parsed
-from engine.tools.context import ToolContext
+from engine.tools.base import BadCallError, ToolContext, page, parsed
 from engine.tools.scope import Member, RecallScope, Scope
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]

@@ -18,7 +18,7 @@ from engine import search
 from engine.archive.projects import sessions_in
 from engine.context.unicode import well_formed
 from engine.tools import history, notes, specs
-from engine.tools.arguments import BadCallError, parsed
+from engine.tools.base import BadCallError, parsed
 from engine.tools.scope import RecallScope
 from engine.wire.protocol import ToolSpec
 

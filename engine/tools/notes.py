@@ -9,8 +9,7 @@ from engine.archive.compression import printable
 from engine.context.notes import appended, history_of, with_lines
 from engine.operations.notes import add_models_version
 from engine.operations.project_notes import Project, TooLongError, write_as_model
-from engine.tools.arguments import BadCallError, page, parsed
-from engine.tools.context import ToolContext
+from engine.tools.base import BadCallError, ToolContext, page, parsed
 from engine.tools.scope import RecallScope, Scope
 
 MAX_NOTE_CHARS = 200_000

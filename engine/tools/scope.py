@@ -10,7 +10,7 @@ from django.conf import settings
 from engine.archive import projects
 from engine.archive.models import Session
 from engine.archive.tree import Tree
-from engine.tools.arguments import BadCallError
+from engine.tools.base import BadCallError
 
 Scope = Literal["session", "project"]
 SHORT_ID_CHARS = 13

@@ -7,8 +7,7 @@ from engine.context.tokens import count
 from engine.operations.outcome import Outcome
 from engine.operations.reports import rescue_status_at
 from engine.operations.rescue import rescue_at
-from engine.tools.arguments import BadCallError, parsed
-from engine.tools.context import ToolContext
+from engine.tools.base import BadCallError, ToolContext, parsed
 from engine.wire.codec import dumps_text
 
 

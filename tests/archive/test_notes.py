@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.sessions import named, owner
-from engine.context.merging import merged
-from engine.context.notes import NoteHistory, Version
+from engine.context.notes import NoteHistory, Version, merged
 from engine.maintenance.forgetting import forget
 from engine.operations import notes
 from engine.operations.pins import pin

@@ -3,8 +3,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from config.management.base import ArchiveCommand
-from config.management.projects import absolute
+from config.management.base import ArchiveCommand, absolute
 from engine.archive.projects import project_of
 from engine.archive.sessions import owner
 

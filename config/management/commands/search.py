@@ -3,8 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from config.management.base import ArchiveCommand, terminal_safe
-from config.management.projects import add_project_argument, owners_sessions
+from config.management.base import ArchiveCommand, add_project_argument, owners_sessions, terminal_safe
 from engine import search
 from engine.context.events import Role
 

@@ -21,7 +21,7 @@ from config import address, background
 from config.management.base import ArchiveCommand
 from config.options import Environment, complaints, with_upstreams
 from config.stores import WAIT_SECONDS
-from dashboard.metrics import WORKERS_FOLDER
+from dashboard.monitoring import WORKERS_FOLDER
 from engine.archive import db
 
 LOOPBACK = "127.0.0.1"

@@ -12,8 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from config import background
 from config.address import announced
-from config.management.base import ArchiveCommand, terminal_safe
-from config.management.projects import add_project_argument, owners_sessions
+from config.management.base import ArchiveCommand, add_project_argument, owners_sessions, terminal_safe
 from engine.archive.sessions import owner
 from engine.gateway import tokenizer
 from engine.operations.reports import meter_line, probe

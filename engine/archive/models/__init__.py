@@ -2,8 +2,7 @@
 
 from engine.archive.models.history import Event, Prompt, Window
 from engine.archive.models.lookups import DistinctiveReply, PromptUse
-from engine.archive.models.notes import Note
-from engine.archive.models.projects import ProjectNote, ProjectPin
+from engine.archive.models.notes import Note, ProjectNote, ProjectPin
 from engine.archive.models.rescues import Refusal, Rescue
 from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
 from engine.archive.models.server import Counter, Incident, Key, Upstream

@@ -1,9 +1,13 @@
-"""The arguments of a call to one of Turnleaf's tools, and results that fit the window."""
+"""What Turnleaf's tools share: a call's context, its arguments, and results that fit the window."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec import Struct, ValidationError, convert
 
+from engine.archive.tree import Tree
+from engine.context.budget import Budget
+from engine.context.snapshot import Snapshot
 from engine.context.tokens import fitting
 from engine.wire.codec import object_in
 
@@ -33,3 +37,13 @@ def page(text: str, offset: int, tokens: int, call: str) -> str:
     return (
         part if end == len(text) else f"{part}\n[{len(text) - end} more characters. Read on with {call} offset={end}]"
     )
+
+
+class ToolContext(Struct, frozen=True):
+    tree: Tree  # inside its `transact`
+    at: int  # the seq of the newest event on the caller's path
+    window_no: int
+    budget: Budget
+    used_tokens: int
+    snapshot: Callable[[], Snapshot]  # takes one at that place
+    save: Callable[[], None]  # writes what the tree has queued, as far as the database allows
