@@ -13,7 +13,7 @@ from engine.context.tokens import tokens_of
 CROWDING_RATIO = 0.1  # a first request larger than this share of the window is left to the anchor
 RUNNING_RATIO = 0.5  # likewise for the request that the model is working on, where something was said after it
 STEERS_RATIO = 0.05  # and for all that was said in between
-DIRECTIVES_RATIO = 0.25  # and for the cues that followed the newest request
+DIRECTIVES_RATIO = 0.25  # and for the directives that followed the newest request
 MAX_STEERS = 8  # more than that in one turn are an agent's own texts, or too many to stand alone
 MATERIAL_FACTOR = 20  # a message so many times as long as its answer was handed over, and not asked
 

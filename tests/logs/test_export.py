@@ -1,13 +1,15 @@
 import json
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db.models import BinaryField
 
 from engine.agents.logs import LogError
 from engine.archive import trees
-from engine.archive.models import Prompt, Session, UsageRecord
+from engine.archive.models import Note, Prompt, Session, UsageRecord
 from engine.maintenance.forgetting import forget
-from engine.operations.notes import write_note
+from engine.operations.notes import add_models_version, write_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
 from engine.operations.undo import undo
@@ -162,3 +164,22 @@ def test_the_bill_comes_back_with_its_side_calls(session, bring):
     back = bring(data).session
     assert (back.cost_usd, back.budget_tokens) == (0.25, 20_000)
     assert [call.cost_usd for call in UsageRecord.calls.filter(session=back, aside=True)] == [0.25]
+
+
+def test_a_persons_lines_are_worked_out_where_the_archive_or_an_export_lacks_them(session, bring):
+    def lines():
+        return list(Note.objects.filter(name="list").order_by("id").values_list("user_lines", flat=True))
+
+    trees.transact(session, lambda tree: (add_models_version(tree, "list", "the model's", 0), tree.save()))
+    write_note(session, "list", "the model's\nmine")
+    write_note(session, "list", "the model's\nmine\nmine too")
+    recorded = lines()
+    assert recorded == [None, ["mine"], ["mine", "mine too"]]
+
+    Note.objects.update(user_lines=None)
+    data = b"".join(as_json_lines(session))
+    import_module("engine.migrations.0006_fill_user_lines").fill(apps, None)
+    assert lines() == recorded
+    forget(session)
+    bring(data)
+    assert lines() == recorded
