@@ -7,7 +7,7 @@ from django.db import migrations
 
 def fill(apps: Any, _: object) -> None:
     notes = apps.get_model("engine", "Note").objects
-    for session, name in set(notes.filter(by_model=False, user_lines=None).values_list("session_id", "name")):
+    for session, name in set(notes.filter(by_model=False).values_list("session_id", "name")):
         text, theirs = "", list[str]()
         for row in notes.filter(session_id=session, name=name).order_by("id"):
             before, text = text, text[: row.shared] + row.text
