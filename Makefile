@@ -47,15 +47,11 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# For use while working: the rules, placement, and a step through the real server. Under a minute on two cores.
-QUICK := tests/rig tests/test_options.py tests/archive/test_placement.py tests/wire/test_requests.py \
-	$(addprefix tests/context/test_,budget.py cut.py ladder.py overflow.py) \
-	$(addprefix tests/gateway/test_,rescue.py rollover.py sessions.py tools.py)
-
+# For use while working: the rules, placement, recovery, and a step through the real server.
 quick: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/pytest --quiet --numprocesses 2 $(QUICK)
+	$(BIN)/pytest --quiet --numprocesses 2 -m quick
 
 test: lint
 	$(BIN)/pytest --numprocesses 2

@@ -7,6 +7,8 @@ from config.options import read_options
 from config.sections import Config
 from tests.rig import Server
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def read(tmp_path):

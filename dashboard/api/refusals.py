@@ -35,6 +35,7 @@ class Mend(Body):
     defect: Defect
     seqs: list[int] = Field(description="The events that it changes on their way upstream.")
     undone: bool
+    guessed: bool = Field(description="No error pointed to it, so it holds only while it proves to be needed.")
 
 
 @router.get("/sessions/{anything:id}/refusals", response=Items[Refusal])

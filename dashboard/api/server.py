@@ -11,7 +11,7 @@ from dashboard.api import schemas
 from dashboard.api.auth import Asked
 from dashboard.button import snippet
 from engine.archive.db import writing
-from engine.archive.models import Limit
+from engine.archive.models import ModelTraits
 from engine.operations.reports import probe
 
 router = Router(tags=["server"], by_alias=True)
@@ -33,7 +33,7 @@ def embed(request: Asked) -> object:
 def limits(request: Asked) -> object:
     """What upstreams' errors have taught about their models. For the owner only."""
     _need_owner(request)
-    return {"items": Limit.objects.order_by("upstream", "model")}
+    return {"items": [row for row in ModelTraits.objects.order_by("upstream", "model") if row.lessons]}
 
 
 @router.delete("/limits/{id}", response={204: None})
@@ -41,7 +41,7 @@ def reset_limit(request: Asked, id: Annotated[int, Path(ge=0, lt=2**63)]) -> Sta
     """Forget what an upstream has stated about a model. For the owner only."""
     _need_owner(request)
     with writing():
-        deleted, _ = Limit.objects.filter(pk=id).delete()
+        deleted, _ = ModelTraits.objects.filter(pk=id).delete()
     if not deleted:
         raise Http404(f"There is no limit {id}. GET /api/limits lists them.")
     return Status(204, None)
@@ -49,4 +49,4 @@ def reset_limit(request: Asked, id: Annotated[int, Path(ge=0, lt=2**63)]) -> Sta
 
 def _need_owner(request: Asked) -> None:
     if not request.auth.is_superuser:
-        raise HttpError(403, "Stated windows hold for every user, so only the owner can see or reset them.")
+        raise HttpError(403, "This lists every user's models, so it is the owner's. The Engine page has your own.")

@@ -59,4 +59,4 @@ def _sizes_in_force(request: HttpRequest) -> list[tuple[Session, Budget]]:
     """List one session of each model that was used lately, with the window that its next step would get."""
     recent = sessions_of(request.user).exclude(model="").order_by("-updated")[:RECENT_SESSIONS]
     by_model = {(session.upstream, session.model): session for session in recent}
-    return [(session, budget_of(session, traits_of(*key), settings.OPTIONS)) for key, session in by_model.items()]
+    return [(session, budget_of(session, traits_of(session), settings.OPTIONS)) for session in by_model.values()]

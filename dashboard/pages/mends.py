@@ -12,23 +12,23 @@ from msgspec import Struct
 
 from dashboard.access import sessions_of
 from engine.archive.mends import mends_of
-from engine.archive.models import Refusal, Session
+from engine.archive.models import ErrorRecord, Session
 from engine.context.errors import message_of
 from engine.context.mends import Mend
 from engine.operations.mends import describe, undo_mend
 
 NEWEST_REFUSALS = 500
 OUTCOMES: dict[str, object] = {
-    Refusal.Outcome.PASSED: _("passed on to the agent"),
-    Refusal.Outcome.FAILED: _("nothing helped"),
-    Refusal.Outcome.MENDED: _("mended"),
-    Refusal.Outcome.STEPPED_BACK: _("sent again, changed less"),
-    Refusal.Outcome.RESCUED: _("sent again"),
+    ErrorRecord.Outcome.PASSED: _("passed on to the agent"),
+    ErrorRecord.Outcome.FAILED: _("nothing helped"),
+    ErrorRecord.Outcome.MENDED: _("mended"),
+    ErrorRecord.Outcome.STEPPED_BACK: _("sent again, changed less"),
+    ErrorRecord.Outcome.RESCUED: _("sent again"),
 }
 
 
 class ShownRefusal(Struct, frozen=True):
-    row: Refusal
+    row: ErrorRecord
     times: int  # the agent's retries met the same error
 
     @property

@@ -5,19 +5,18 @@ from typing import cast
 
 from django import forms
 from django.conf import settings
-from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST
 
-from dashboard.access import sessions_of
 from dashboard.pages.traits import worded
 from engine.archive import counters, incidents
 from engine.archive.db import writing
-from engine.archive.models import Incident, Limit
+from engine.archive.models import Incident, ModelTraits
 from engine.gateway import upstreams
 from engine.operations.diagnosis import Action, diagnose
 from engine.operations.mends import DEFECTS
@@ -40,15 +39,13 @@ class ErrorForm(forms.Form):
 
 @login_required
 def engine_page(request: HttpRequest) -> HttpResponse:
-    user, limits = cast(User, request.user), Limit.objects.order_by("upstream", "model")
-    if not user.is_superuser:
-        limits = limits.filter(Exists(sessions_of(user).filter(upstream=OuterRef("upstream"), model=OuterRef("model"))))
+    user = cast(User, request.user)
     context = {
         "probe": probe(user),
         "reminders": counters.totals("reminder:"),
         "redactions": counters.totals("redaction:"),
         "incidents": incidents.recent(Incident.Kind.values, user, INCIDENTS),
-        "limits": [(limit, worded(limit)) for limit in limits],
+        "limits": [(limit, worded(limit)) for limit in _traits_for(user) if limit.lessons],
         "upstreams": upstreams.all_upstreams(),
         "config_path": settings.HOME / "config.toml" if user.is_superuser else "config.toml",
         "sections": _settings_in_force(),
@@ -68,12 +65,17 @@ def classify_error(request: HttpRequest) -> HttpResponse:
 
 
 @login_required
-@permission_required("engine.delete_limit", raise_exception=True)  # a limit holds for every user
 @require_POST
 def reset_limit(request: HttpRequest, pk: int) -> HttpResponse:
     with writing():
-        Limit.objects.filter(pk=pk).delete()
+        _traits_for(cast(User, request.user)).filter(pk=pk).delete()
     return HttpResponse(status=204, headers={"HX-Trigger": "changed"})
+
+
+def _traits_for(user: User) -> QuerySet[ModelTraits]:
+    """Select what a user may see and reset: their own, and for the owner everyone's."""
+    rows = ModelTraits.objects.select_related("user").order_by("upstream", "model")
+    return rows if user.is_superuser else rows.filter(user=user)
 
 
 def _settings_in_force() -> dict[str, list[tuple[str, str, bool]]]:

@@ -21,6 +21,7 @@ from engine.archive.models import Event
 from engine.archive.records import event_of
 from engine.operations.budget import set_budget
 from engine.operations.meter import last_budget
+from engine.operations.refusals import held_back
 from engine.wire.media import images_in
 
 PAGE_WINDOWS = 6
@@ -41,6 +42,7 @@ def session_page(request: HttpRequest, name: str) -> HttpResponse:
         "widget_token": widget_token(request.user),
         "contents": contents,
         "budget": budget,
+        "held_back": held_back(session),
         "parts": meter.parts(session),
         "basis": meter.basis(session),
         "steps_left": meter.steps_left(session, budget),

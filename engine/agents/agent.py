@@ -18,7 +18,7 @@ class Purpose(StrEnum):
     COMPACTION = "compaction"  # asks for a summary, and is answered with the anchor
 
 
-class Cue(StrEnum):
+class CompactsOn(StrEnum):
     """What makes an agent compact its history and carry on."""
 
     OVERFLOW = "overflow"  # its provider's error for a request that is too long
@@ -50,6 +50,6 @@ class Agent(Struct, frozen=True):
     label_item: Callable[[Block], Label | None] = lambda _: None  # of a system block that is no text
     withheld: Callable[[str | None, Request], Collection[str]] = lambda *_: ()  # fields that are not for this host
     compacts_at: Callable[[int], int] = lambda _: 0  # by the model's window: where it compacts by itself, or 0
-    compacts_on: Cue | None = None
+    compacts_on: CompactsOn | None = None
     release: Callable[[str, str], bool] | None = None  # frees a session's log, in a folder, of Turnleaf's items
     unread: tuple[str, ...] = ()  # how its system texts start that the model never reads

@@ -93,6 +93,11 @@ def first_row(sql: str, *values: str | int) -> tuple[int, ...] | None:
         return row
 
 
+def all_rows(sql: str, *values: str | int) -> list[tuple[str, ...]]:
+    with _cursor() as cursor:
+        return list(cursor.execute(_for_driver(sql), values))
+
+
 def insert(rows: Sequence[Model]) -> None:
     """Insert rows of one table."""
     model, database = type(rows[0]), connections["default"]

@@ -11,6 +11,7 @@ from engine.archive.tree import Tree
 from engine.context.events import Event
 from engine.context.identity import common_prefix_length
 from engine.context.mends import Mend
+from engine.context.traits import Traits
 from engine.wire.mending.fixes import mended
 
 
@@ -19,9 +20,10 @@ def mends_of(session: Session) -> tuple[Mend, ...]:
     return msgspec.convert(session.mends, tuple[Mend, ...]) if session.mends else ()
 
 
-def in_force(session: Session, model: str) -> tuple[Mend, ...]:
+def in_force(session: Session, model: str, traits: Traits) -> tuple[Mend, ...]:
     """Return the mends that apply to requests for a model, given as upstream/model."""
-    return tuple(mend for mend in mends_of(session) if mend.holds_for(model))
+    holding = (mend for mend in mends_of(session) if mend.holds_for(model))
+    return tuple(mend for mend in holding if traits.needs_guessed_mends or not mend.guessed)
 
 
 def applied(tree: Tree, path: list[Event], mends: tuple[Mend, ...]) -> list[Event]:
@@ -54,6 +56,11 @@ def add(session: Session, new: Iterable[Mend]) -> None:
     made = mends_of(session)
     first = max((mend.number for mend in made), default=0) + 1
     store(session, [*made, *(replace(mend, number=number) for number, mend in enumerate(new, first))])
+
+
+def undo_guessed(session: Session, model: str) -> None:
+    """Take back the mends that were only guesses, now that a model has taken a request without them."""
+    store(session, (replace(m, undone=True) if m.guessed and m.model == model else m for m in mends_of(session)))
 
 
 def copy(source: Session, fork: Session, shared: Container[int]) -> None:

@@ -27,7 +27,6 @@ class Defect(StrEnum):
     LONG_FIELD = "long_field"
     STALE_REASONING = "stale_reasoning"
     BAD_BLOCK = "bad_block"  # the error names its place, and nothing more is understood
-    OUR_CHANGES = "our_changes"  # the provider takes the history only as the agent sends it
 
 
 class Fix(StrEnum):
@@ -71,6 +70,7 @@ class Mend(Struct, frozen=True):
     defect: Defect
     changes: tuple[Change, ...]
     undone: bool = False
+    guessed: bool = False  # no error pointed to it, so it holds only while it proves to be needed
 
     @property
     def seqs(self) -> list[int]:

@@ -10,14 +10,12 @@ from engine.context.options import Options
 from engine.context.traits import Traits
 
 T = TypeVar("T")
-LAPSE_SECONDS = 24 * 3600  # of a bound or an account's ceiling, since either may be raised without a word
 
 
-def budget_for(model: str, traits: Traits, options: Options, scale: float, now: float) -> Budget:
+def budget_for(model: str, traits: Traits, options: Options, scale: float) -> Budget:
     """Work out a model's window, and lower the size that the bands go by to the account's ceiling."""
-    bound = traits.bound_tokens if now < traits.bound_until else 0
-    budget = Budget(*window_size(model, traits.window_tokens, options, bound), options, scale)
-    return budget.capped(traits.ceiling_tokens if now < traits.ceiling_until else 0, Cap.ACCOUNT)
+    budget = Budget(*window_size(model, traits.window_tokens, options, traits.bound_tokens), options, scale)
+    return budget.capped(traits.ceiling_tokens, Cap.ACCOUNT)
 
 
 def bound_between(taken: int, refused: int) -> int:

@@ -24,7 +24,7 @@ from engine.gateway.exchange import (
 )
 from engine.gateway.relay import Relay, pass_through
 from engine.gateway.threads import work
-from engine.step import overgrowth
+from engine.step import force_compaction
 from engine.step.dispatch import Dispatched, dispatch
 from engine.step.incoming import LocalReply, Passthrough
 from engine.step.step import Step
@@ -68,7 +68,7 @@ async def _serve(exchange: Exchange) -> None:
             await _reply_locally(exchange, request, outcome)
         case Passthrough():
             await _while_connected(exchange, pass_through(exchange, destination, outcome))
-        case Step() if error := overgrowth.overflow_error(outcome, exchange.headers):
+        case Step() if error := force_compaction.overflow_error(outcome, exchange.headers):
             await work(outcome.save)
             await exchange.respond_json(400, error)
         case Step():

@@ -8,15 +8,16 @@ from urllib.parse import quote
 import aiohttp
 
 from engine.archive import incidents
+from engine.context.errors import ProviderError, read_error
 from engine.context.events import Kind
 from engine.gateway.client import FAILURES, Destination, headers_down
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
 from engine.gateway.retry import Retries
 from engine.gateway.threads import work
-from engine.step import overgrowth
+from engine.step import force_compaction
 from engine.step.incoming import Passthrough
-from engine.step.oversize import silent_overflow
-from engine.step.refusal import Remedy, UpstreamError
+from engine.step.recovery.overflow import silent_overflow
+from engine.step.recovery.search import Next
 from engine.step.step import Step
 from engine.wire.codec import KEEP_ALIVE, MAX_FRAME_BYTES, FrameSplitter, Json, TooLongError, dumps, object_in
 from engine.wire.notices import NoticeWriter
@@ -122,18 +123,18 @@ class Relay:
                 raise
         reply = self._reply(splice.body())
         if splice.error:
+            refused = await self._read(splice.error.data)
+            if not splice.spoke:
+                return await self._refused(refused, 200, splice.error.raw, reply)
             self._break_off()
-            refused = UpstreamError(splice.error.data.decode(errors="replace"))
-            if splice.spoke:
-                work(self.step.note_error, refused).add_done_callback(_report)
-                return await self._last(splice.error.raw)
-            return await self._refused(refused, 200, splice.error.raw)
+            work(self.step.note_error, refused).add_done_callback(_report)
+            return await self._last(splice.error.raw)
         if reply is None or not splice.finished:  # the agent sees for itself that it did not end
             self._break_off()
             return await self._last(splice.closing)
-        if (remedy := await self._recover_from_silence(reply)) is not Remedy.NONE:
-            return await self._follow(remedy)
-        return await self._conclude(reply) or await self._last(overgrowth.closing(self.step, splice.closing))
+        if not (then := await self._recover_from_silence(reply)).passes_on:
+            return await self._follow(then)
+        return await self._conclude(reply) or await self._last(force_compaction.closing(self.step, splice.closing))
 
     async def _pump(self, response: aiohttp.ClientResponse) -> None:
         splitter, splice = FrameSplitter(), self.splice
@@ -149,9 +150,9 @@ class Relay:
         body = object_in(raw) or {}
         reply = self._reply(body) if status == 200 and not is_error(body) else None
         if reply is None or self.exchange.started:
-            return await self._refused(UpstreamError(raw.decode(errors="replace"), status), status, raw)
-        if (remedy := await self._recover_from_silence(reply)) is not Remedy.NONE:
-            return await self._follow(remedy)
+            return await self._refused(await self._read(raw, status), status, raw)
+        if not (then := await self._recover_from_silence(reply)).passes_on:
+            return await self._follow(then)
         self.rounds.append(body)
         if await self._conclude(reply):
             return True
@@ -163,16 +164,20 @@ class Relay:
         await self.exchange.respond(200, self.headers, raw)
         return False
 
-    async def _refused(self, refused: UpstreamError, status: int, raw: bytes) -> bool:
+    async def _read(self, error: bytes, status: int | None = None) -> ProviderError:
+        patterns = self.step.state.incoming.options.rescue.extra_patterns
+        return await work(read_error, error.decode(errors="replace"), status, patterns)
+
+    async def _refused(self, refused: ProviderError, status: int, raw: bytes, reply: Reply | None = None) -> bool:
         """Try to remedy a refusal. Failing that, give the agent the first error, or a later one worth waiting out."""
-        error = ErrorResponse(status, self.headers, raw, self.splice.error is not None, refused.text)
+        error = ErrorResponse(status, self.headers, raw, self.splice.error is not None, refused.body)
         self.first_error = self.first_error or error
-        if (remedy := await self._recover(refused)) is not Remedy.NONE:
-            return await self._follow(remedy)
+        if not (then := await self._recover(refused, reply)).passes_on:
+            return await self._follow(then)
         if self.exchange.started and await self.retries.waited(status, error.headers):
             self.first_error = None
             return True
-        await self._pass_on(error if self.step.recovery.met_service_error else self.first_error)
+        await self._pass_on(error if then is Next.PASS_ON_LATEST else self.first_error)
         return False
 
     async def _pass_on(self, error: ErrorResponse) -> None:
@@ -184,24 +189,24 @@ class Relay:
         else:
             await self.exchange.respond(error.status, error.headers, error.raw)
 
-    async def _follow(self, remedy: Remedy) -> bool:
+    async def _follow(self, then: Next) -> bool:
         """Give the agent an overflow if that is the remedy. Any other is to send again."""
-        if remedy is Remedy.HAND_OVER:
+        if then is Next.ASK_AGENT_TO_COMPACT:
             view = self.step.view
             window = min(view.budget.window, view.used_tokens - 1)
             await self._error(400, self.protocol.overflow(view.used_tokens, window))
-        return remedy is not Remedy.HAND_OVER
+        return then.resends
 
-    async def _recover_from_silence(self, reply: Reply) -> Remedy:
+    async def _recover_from_silence(self, reply: Reply) -> Next:
         refused = silent_overflow(self.request, self.step.view, reply)
-        return Remedy.NONE if refused is None else await self._recover(refused)
+        return Next.PASS_ON if refused is None else await self._recover(refused, reply)
 
-    async def _recover(self, refused: UpstreamError) -> Remedy:
+    async def _recover(self, refused: ProviderError, reply: Reply | None) -> Next:
         try:
-            return await work(self.step.recover, refused)
+            return await work(self.step.recover, refused, reply)
         except Exception as error:
             incidents.fault("A rescue", error, self.step.state.tree.session)
-            return Remedy.NONE
+            return Next.PASS_ON
 
     async def _conclude(self, reply: Reply) -> bool:
         self.first_error = None

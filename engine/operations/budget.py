@@ -30,7 +30,7 @@ def set_budget_at(tree: Tree, snapshot: Snapshot, size: str) -> Outcome:
             advice = _("Give a size from %(least)s to %(most)s tokens, such as 120k, or off, or default.")
             advice %= {"least": f"{MIN_BUDGET:,}", "most": f"{MAX_BUDGET:,}"}
             return Outcome(False, receipts.failure(_("Budget unchanged"), advice), snapshot.window.number)
-        budget = budget_of(session, traits_of(session.upstream, session.model), budget.options)
+        budget = budget_of(session, traits_of(session), budget.options)
         meter.update_totals(session, budget)
         tree.save()
     return Outcome(True, _receipt(session, budget, snapshot.prompt_tokens), snapshot.window.number)

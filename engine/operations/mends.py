@@ -30,7 +30,6 @@ DEFECTS = {
     Defect.LONG_FIELD: gettext_lazy("A field is too long"),
     Defect.STALE_REASONING: gettext_lazy("The provider cannot verify earlier reasoning"),
     Defect.BAD_BLOCK: gettext_lazy("The provider refuses one block"),
-    Defect.OUR_CHANGES: gettext_lazy("The provider takes the history only as the agent sends it"),
 }
 FIXES = {
     Fix.POINTER: gettext_lazy("replaced by a pointer"),

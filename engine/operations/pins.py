@@ -6,7 +6,7 @@ from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context.tokens import count
-from engine.operations import receipts
+from engine.operations import receipts, refusals
 from engine.operations.notes import typed_text
 from engine.operations.outcome import Outcome, or_unwritable
 
@@ -34,7 +34,9 @@ def pin_at(tree: Tree, text: str) -> Outcome:
     if room and tokens > room:
         advice = _("The pins would take %(tokens)d tokens, and may take %(room)d. Shorten this one, or unpin another.")
         return _refused(session, _("Nothing pinned"), advice % {"tokens": tokens, "room": room})
-    return _saved(tree, pins, _("Pinned as #%d · the model sees it in every window") % (pins.index(text) + 1))
+    held_back = refusals.held_back(session)
+    headline = _("Pinned as #%d") if held_back else _("Pinned as #%d · the model sees it in every window")
+    return _saved(tree, pins, f"{headline % (pins.index(text) + 1)}\n{held_back}".strip())
 
 
 def unpin_at(tree: Tree, number: str) -> Outcome:

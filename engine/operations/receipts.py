@@ -17,7 +17,7 @@ RUNGS = {
     Rung.RESERVE: gettext_lazy("Lower max_tokens"),
     Rung.IMAGES: gettext_lazy("Leave out the oldest images"),
     Rung.POINTERS: gettext_lazy("Replace old tool outputs by pointers"),
-    Rung.SLOT: gettext_lazy("Roll over, or have the agent compact"),
+    Rung.COMPACT: gettext_lazy("Roll over, or have the agent compact"),
     Rung.FOLD: gettext_lazy("Fold the oldest range into a digest"),
     Rung.EXCERPT: gettext_lazy("Cut huge texts to head and tail"),
 }
@@ -29,7 +29,9 @@ REASONS = {
     Reason.NOT_ENOUGH: gettext_lazy("not enough"),
     Reason.TOO_LITTLE: gettext_lazy("would fold less than min_fold_tokens"),
     Reason.OFF: gettext_lazy("not allowed by the settings"),
-    Reason.LANE_CLOSED: gettext_lazy("the agent's compaction was refused, so it is not asked again until restart"),
+    Reason.COMPACTION_BLOCKED: gettext_lazy(
+        "the agent's compaction was refused, so it is not asked again until restart"
+    ),
     Reason.NO_SMALLER: gettext_lazy("the agent was asked, and its request has not shrunk"),
     Reason.ASSUMED: gettext_lazy("not on an assumed window"),
 }

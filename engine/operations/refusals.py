@@ -1,18 +1,23 @@
 """The errors that providers have answered a session with, and what `/rescue` can do about the last one."""
 
+from datetime import timedelta
 from itertools import takewhile
 
+from django.db import DatabaseError
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from engine.archive import mends
 from engine.archive.compression import printable
-from engine.archive.models import Refusal
+from engine.archive.models import ErrorRecord, Session
+from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context.errors import Fault, ProviderError, message_of, read_error
 from engine.context.events import Role, Tag
 from engine.context.mends import Defect, Mend
 from engine.context.options import RescueOptions
 from engine.context.redaction import redact
+from engine.context.remedies import Remedy, candidates
 from engine.context.snapshot import Snapshot
 from engine.operations import receipts
 from engine.operations.mends import DEFECTS, describe
@@ -21,6 +26,8 @@ from engine.wire.mending import RefusedRequest, find
 
 MAX_ERROR_CHARS = 4000
 QUOTED_CHARS = 300
+NEWEST_IN_VAIN = 25
+IN_VAIN_FOR = timedelta(minutes=10)  # after which a request that nothing helped is looked into again
 
 
 def stored_error(error: str) -> str:
@@ -28,12 +35,45 @@ def stored_error(error: str) -> str:
     return printable(redact(error[: MAX_ERROR_CHARS * 4])[0])[:MAX_ERROR_CHARS]
 
 
-def row(tree: Tree, at: int, model: str, error: str, status: int | None) -> Refusal:
+def row(tree: Tree, at: int, model: str, error: str, status: int | None) -> ErrorRecord:
     window = tree.index.window_at(at).number
-    return Refusal(session=tree.session, at=at, window=window, model=model, status=status, error=stored_error(error))
+    return ErrorRecord(
+        session=tree.session, at=at, window=window, model=model, status=status, error=stored_error(error)
+    )
 
 
-def standing(tree: Tree, snapshot: Snapshot) -> Refusal | None:
+def was_searched_in_vain(tree: Tree, at: int, model: str, error: ProviderError) -> bool:
+    """Whether every remedy has just failed for this very request, so that the agent's retry need not try them again."""
+    if error.is_about_size:  # the ladder keeps its own account, and a retry may get further down it
+        return False
+    recent = tree.session.refusals.filter(at=at, model=model, created__gt=timezone.now() - IN_VAIN_FOR)
+    failed = recent.filter(window=tree.index.window_at(at).number, outcome=ErrorRecord.Outcome.FAILED)
+    try:
+        earlier = [read_error(row.error, row.status) for row in failed.order_by("-id")[:NEWEST_IN_VAIN]]
+    except DatabaseError:
+        return False
+    if not earlier or earlier[0].fault is Fault.SERVICE:  # that one cut the search short
+        return False
+    return any((each.defects, each.thinking_rules) == (error.defects, error.thinking_rules) for each in earlier)
+
+
+def held_back(session: Session) -> str:
+    """Say what Turnleaf leaves out of a session's requests because of refusals. Empty if nothing."""
+    traits = traits_of(session)
+    if traits.refused_window:
+        what = _("its window, pins, reminders and tools, and sends the agent's own request while that fits the budget")
+    elif traits.refuses_tools or traits.refuses_added_tools:
+        what = _("its tools and reminders, and new pins until the next window")
+    elif traits.refuses_reminders:
+        what = _("its reminders, and new pins until the next window")
+    elif traits.refuses_briefing:
+        what = _("the briefing on its tools")
+    else:
+        return ""
+    return _("⚠️ After refusals by the provider, Turnleaf holds back %s. It will try again before long.") % what
+
+
+def standing(tree: Tree, snapshot: Snapshot) -> ErrorRecord | None:
     """Return the refusal that the agent got last, unless a reply, a new window or another model has come since."""
     session = tree.session
     last = session.refusals.filter(side=False).order_by("id").last()
@@ -51,11 +91,11 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
     error = read_error(refusal.error, refusal.status, options.extra_patterns)
     if error.is_about_size or refusal.status is None:
         return None
-    is_untried = refusal.outcome == Refusal.Outcome.PASSED or not options.acts
+    is_untried = refusal.outcome == ErrorRecord.Outcome.PASSED or not options.acts
     if is_untried and (mend := _mend_for(tree, snapshot, error)):
         if not preview:
             mends.add(tree.session, [mend])
-            refusal.outcome = Refusal.Outcome.MENDED
+            refusal.outcome = ErrorRecord.Outcome.MENDED
             tree.on_save(refusal.save)
             tree.save()
         headline = _("Would mend what the provider refused") if preview else _("Mended · send your message again")
@@ -65,7 +105,7 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
     return Outcome(False, receipt, snapshot.window.number)
 
 
-def quoted(refusal: Refusal) -> str:
+def quoted(refusal: ErrorRecord) -> str:
     """Give a refusal in one line."""
     said = message_of(refusal.error)[:QUOTED_CHARS]
     return _("The provider said (%(status)s): %(error)s") % {"status": refusal.status or 200, "error": said}
@@ -76,7 +116,7 @@ def _mend_for(tree: Tree, snapshot: Snapshot, error: ProviderError) -> Mend | No
     if snapshot.budget.options.rescue.mode == "diagnose":
         return None
     refused = RefusedRequest(error, snapshot.visible(snapshot.window), tree.events, snapshot.budget.window)
-    for defect in error.defects:
+    for defect in (each.defect for each in candidates(error) if each.remedy is Remedy.MEND and each.defect):
         may_cut = defect is not Defect.LONG_FIELD or snapshot.budget.options.rescue.trim_oversized_messages
         if may_cut and (changes := find(defect, refused)):
             return Mend(0, snapshot.at, snapshot.window.number, tree.session.model_key, defect, tuple(changes))
@@ -86,6 +126,8 @@ def _mend_for(tree: Tree, snapshot: Snapshot, error: ProviderError) -> Mend | No
 def _advice(error: ProviderError, options: RescueOptions) -> str:
     if error.fault is Fault.SERVICE:
         return _("That is a limit, a key or an outage at the provider. Wait, or check the key and the account.")
+    if error.fault.is_policy:
+        return _("That is the provider's policy on content, or your plan's billing. Turnleaf does not work around it.")
     if error.fault is Fault.SETTING:
         return _("That is about a setting of the agent's, such as the model or max_tokens. Change it there.")
     if barred := [defect for defect in error.defects if not options.allows(defect)]:

@@ -39,6 +39,7 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         % {"number": number, "share": f"{used / size:.0%}", "used": f"{used:,}", "size": f"{size:,}"},
         receipts.cap_line(budget),
         _next_window(snapshot, used),
+        refusals.held_back(session),
         *billing.cost_lines(session),
         pins.listed(session),
         _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
@@ -70,7 +71,7 @@ def rescue_status_at(tree: Tree, snapshot: Snapshot) -> Outcome:
     headline = _("Fits") if fits else _("Barely fits") if used <= budget.window else _("Does not fit")
     basis = _("from the provider's last report") if session.reported_tokens else _("estimated")
     result, last = ladder.on_request(snapshot), session.rescues.last()
-    lanes = ", ".join(f"{agent or 'agent'} → {upstream}" for agent, upstream in sorted(rescue.closed_lanes))
+    is_blocked = (session.user_id, session.agent, session.upstream) in rescue.compaction_blocked
     lines = (
         f"{headline} · {used:,} / {budget.window:,} ({used / budget.window:.0%})",
         _("Measured: %(own)d tokens. Request: %(used)d tokens, %(basis)s.")
@@ -81,7 +82,7 @@ def rescue_status_at(tree: Tree, snapshot: Snapshot) -> Outcome:
         _("A rescue would do this:") if result.plan else _("A rescue would change nothing:"),
         rescue.what_changes(snapshot, result.plan) if result.plan else "",
         *map(receipts.step_line, result.attempts),
-        _("Not asked to compact again, since it was refused: %s.") % lanes if lanes else "",
+        _("The agent is not asked to compact again, since that was refused.") if is_blocked else "",
         _("Last rescue: %s") % (f"{last.created:%Y-%m-%d %H:%M} UTC, {last}" if last else _("none")),
     )
     if refusal := refusals.standing(tree, snapshot):

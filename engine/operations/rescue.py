@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 from django.utils.translation import gettext as _
-from msgspec import Struct
 
 from engine.archive import trees
 from engine.archive.models import Rescue, Session
 from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
 from engine.context import ladder
+from engine.context.adjustments import Cause
 from engine.context.cut import Plan
 from engine.context.ladder import Attempt, LadderResult, Reason
 from engine.context.options import RescueOptions
@@ -23,14 +23,8 @@ from engine.operations.windows import open_window
 
 log = logging.getLogger(__name__)
 
-closed_lanes: set[tuple[str, str]] = set()  # by agent and upstream: the agent's own compaction was refused there
-
-
-class Cause(Struct, frozen=True):
-    kind: str  # preflight, manual, or the kind of the provider's error
-    error: str = ""
-
-
+# By user, agent and upstream: the agent's own compaction was refused there.
+compaction_blocked: set[tuple[int, str, str]] = set()
 MANUAL = Cause("manual")
 
 
@@ -92,10 +86,10 @@ def _record(tree: Tree, row: Rescue, options: RescueOptions) -> None:
         log.info("Session %r, %s: %s", tree.session.name, row.cause, row.receipt)
 
 
-def note_lane_refusal(agent: str, upstream: str, response: str, options: RescueOptions) -> None:
+def note_blocked_compaction(route: tuple[int, str, str], response: str, options: RescueOptions) -> None:
     """Stop asking an agent to compact at an upstream, if this response says that it refuses that."""
     if any(pattern.search(response) for pattern in options.lane_refusal_patterns):
-        closed_lanes.add((agent, upstream))
+        compaction_blocked.add(route)
 
 
 def what_changes(snapshot: Snapshot, plan: Plan) -> str:

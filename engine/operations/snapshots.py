@@ -1,6 +1,5 @@
 """From the archive to the snapshot that a plan is made on."""
 
-import time
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -22,7 +21,7 @@ from engine.context.traits import Traits
 
 def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
     """Work out a session's window, and the size that its bands go by."""
-    budget, rollover = budget_for(session.model, traits, options, session.scale, time.time()), options.rollover
+    budget, rollover = budget_for(session.model, traits, options, session.scale), options.rollover
     compacts_at = rollover.compacts_at.get(session.agent, agent_named(session.agent).compacts_at(budget.window))
     return budget.capped(session.budget_or(rollover.budget_tokens), Cap.BUDGET).capped(compacts_at, Cap.AGENT)
 
@@ -39,7 +38,7 @@ def snapshot_at_head(tree: Tree) -> Snapshot:
     rest = _as_last_sent(tree, rest)
     leads_there = placed is not None and (rest[0].parent if rest else head) == seen
     path = placed.path + rest if placed and leads_there else rest
-    mended = mends.applied(tree, path, mends.in_force(tree.session, tree.session.model_key))
+    mended = mends.applied(tree, path, mends.in_force(tree.session, tree.session.model_key, traits_of(tree.session)))
     return snapshot_at(tree, mended, head, settings.OPTIONS)
 
 
@@ -49,7 +48,7 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
     window, lineage = tree.index.window_at(seq), _as_last_sent(tree, lineage, path)
     while lineage and lineage[-1].tag is Tag.COMMAND and lineage[-1].seq > window.at:
         lineage.pop()  # an agent need not resend a command, so no window may hang on one
-    traits = traits_of(session.upstream, session.model)
+    traits = traits_of(session)
     if traits.binds_thinking:  # a new window drops them, so they must not weigh on its plan
         path = [event for event in path if event.block.kind is not Kind.THOUGHT]
     return Snapshot(

@@ -28,7 +28,7 @@ def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Loca
     """Open a window and answer with its anchor. Where rollover is off, let the agent's request through."""
     _archive(incoming, tree, messages)
     if not incoming.options.rollover.enabled or not tree.session.head:
-        return Passthrough(whole_history(incoming.upstream, incoming.request), partial(_watch_for_refusal, incoming))
+        return Passthrough(whole_history(incoming.model_key, incoming.request), partial(_watch_for_refusal, incoming))
     snapshot = snapshot_at_head(tree)
     window = snapshot.window
     focus = next(filter(None, map(incoming.agent.focus, closing_texts(incoming.request))), "")
@@ -77,6 +77,4 @@ def _last_said(path: Sequence[Event]) -> int:
 
 
 def _watch_for_refusal(incoming: Incoming, status: int, body: bytes) -> None:
-    rescue.note_lane_refusal(
-        incoming.agent.name, incoming.upstream, body.decode(errors="replace"), incoming.options.rescue
-    )
+    rescue.note_blocked_compaction(incoming.route, body.decode(errors="replace"), incoming.options.rescue)

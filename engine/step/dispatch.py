@@ -6,6 +6,7 @@ from functools import partial
 from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
+from django.utils.crypto import salted_hmac
 from msgspec.structs import replace
 
 from engine.agents import identify
@@ -14,6 +15,7 @@ from engine.archive import incidents, sessions, trees
 from engine.archive.heads import continued_session
 from engine.archive.models import Session
 from engine.archive.placement import shares_an_event
+from engine.archive.traits import ModelKey
 from engine.archive.tree import Tree
 from engine.context.identity import hashed
 from engine.context.message import Message
@@ -29,6 +31,7 @@ from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
 Dispatched = Step | LocalReply | Passthrough
+ACCOUNT_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "openai-organization", "openai-project")
 
 # A request's history is read before its tree is known. So it is found by a key of its own, while a tree holds it.
 _histories: WeakValueDictionary[tuple[int, str | int], ParsedHistory] = WeakValueDictionary()
@@ -38,18 +41,20 @@ def dispatch(
     user_id: int, upstream: str, headers: Headers, request: Request, options: Options, *, counts_tokens: bool
 ) -> Dispatched:
     """Decide what becomes of a request. If Turnleaf's own work fails, it goes with its whole history (law 7)."""
+    account = _account(headers)
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
         origin, continues = _origin(headers), unquote(headers.get(continuation.HEADER, ""))
         outcome = _in_its_session(
-            Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin, continues)
+            Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin, continues, account)
         )
     except Exception as error:
         Measurements.note(ok=False)
         incidents.fault("Placing a request", error)
         with suppress(Exception):
-            return Passthrough(whole_history(upstream, request))
+            key = ModelKey(user_id, account, upstream, sessions.stored_model(request.model))
+            return Passthrough(whole_history(key, request))
         return Passthrough(request.body())
     Measurements.note(ok=True)
     # A request to count tokens is about the live window, and its answer is no reply.
@@ -133,6 +138,12 @@ def _marked_unmanaged(incoming: Incoming) -> Tree:
     tree = sessions.named(incoming.user_id, incoming.caller.session or f"unmanaged-{incoming.upstream}")
     tree.transact(mark)
     return tree
+
+
+def _account(headers: Headers) -> str:
+    """Tell provider keys apart by a short salted hash, from which none can be recovered."""
+    sent = "\n".join(headers.get(name, "") for name in ACCOUNT_HEADERS)
+    return salted_hmac("turnleaf.account", sent, algorithm="sha256").hexdigest()[:16]
 
 
 def _origin(headers: Headers) -> str:

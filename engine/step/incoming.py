@@ -5,6 +5,8 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from engine.agents.agent import Agent, Caller
+from engine.archive.sessions import stored_model
+from engine.archive.traits import ModelKey
 from engine.context.budget import Usage
 from engine.context.options import Options
 from engine.wire.request import Request
@@ -22,6 +24,16 @@ class Incoming(Struct, frozen=True):
     counts_tokens: bool = False  # it asks for the request's size, and gets no reply
     origin: str = ""  # the scheme and host at which the agent reached Turnleaf
     continues: str = ""  # the session that a new one is to go on from
+    account: str = ""  # as `Session.account`
+
+    @property
+    def model_key(self) -> ModelKey:
+        return ModelKey(self.user_id, self.account, self.upstream, stored_model(self.request.model))
+
+    @property
+    def route(self) -> tuple[int, str, str]:
+        """Whose agent it is, which one, and the upstream that it goes to."""
+        return self.user_id, self.agent.name, self.upstream
 
 
 class LocalReply(Struct, frozen=True):

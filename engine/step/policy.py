@@ -10,7 +10,8 @@ from engine.context.cut import plan_rollover
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
 from engine.operations import rollover
-from engine.step import continuation, oversize, project_opening, user_edits
+from engine.step import continuation, project_opening, user_edits
+from engine.step.recovery import overflow
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
@@ -23,9 +24,9 @@ def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     continuation.continue_if_asked(state)
     view = state.render()
-    if state.tried_window:
+    if state.adjustments.window:
         return project_opening.add(state, view)
-    if state.goes_as_it_came or oversize.is_hopeless(state, view):
+    if state.adjustments.as_it_came or overflow.is_hopeless(state, view):
         return view
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
     options = state.incoming.options.rollover
@@ -33,7 +34,7 @@ def before_send(state: StepState) -> View:
     if automatic and (trigger := _trigger(view)):
         view = _roll_over(state, trigger)
     if _cannot_fit(view.budget, view.used_tokens):
-        view = oversize.preflight(state, view)
+        view = overflow.preflight(state, view)
     if state.traits.refuses_reminders:
         return view
     view = user_edits.tell(state, project_opening.add(state, view))

@@ -27,7 +27,7 @@ def add(state: StepState, view: View) -> View:
     session = state.tree.session
     if not session.project or not state.incoming.options.memory.projects or TOPIC in view.rendering.total.topics:
         return view
-    if state.traits.refuses_reminders or state.goes_as_it_came or not _is_due(state, view):
+    if state.traits.refuses_reminders or state.adjustments.as_it_came or not _is_due(state, view):
         return view
     if not takes_reminder(state.incoming.request.protocol, state.path):
         return view

@@ -11,7 +11,7 @@ from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
 from engine.context.session_matching import distinctive_fingerprint
-from engine.step import limits, titles
+from engine.step import lessons, titles
 from engine.step.charges import charge_step
 from engine.step.state import StepState, View
 from engine.tools import specs
@@ -93,7 +93,7 @@ def _record_usage(state: StepState, sent: View, usage: Usage | None, replied: in
     session = state.tree.session
     session.note_answered()
     if session.window_no == sent.window.number:  # unless a click has opened another meanwhile
-        limits.take_usage(state, sent, usage, replied)
+        lessons.take_usage(state, sent, usage, replied)
 
 
 def _tool_context(state: StepState) -> ToolContext:

@@ -1,8 +1,8 @@
 """Where one request stands in its session's tree, and what the model would see from there."""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from django.db import DatabaseError
 from msgspec import Struct
@@ -12,19 +12,20 @@ from engine.agents.agent import Purpose
 from engine.archive import incidents, mends, projects, sessions
 from engine.archive.heads import newest_call
 from engine.archive.placement import place
-from engine.archive.traits import remember, traits_of
+from engine.archive.traits import ModelKey, lessons_of
 from engine.archive.tree import Tree
-from engine.context.budget import Budget
+from engine.context.adjustments import Adjustments
+from engine.context.budget import Budget, Source
 from engine.context.events import Block, Event, Label, Role, Tag, Window
 from engine.context.mends import Defect, Mend
 from engine.context.message import Message
 from engine.context.snapshot import Snapshot
-from engine.context.traits import Traits
+from engine.context.tokens import tokens_of
+from engine.context.traits import Lesson, Traits, with_lessons
 from engine.operations import forks, meter
 from engine.operations.snapshots import budget_of, snapshot_at, snapshot_at_head
 from engine.step.incoming import Incoming
 from engine.step.injection import InjectedPrompt, inject_tools
-from engine.step.trial import Trial
 from engine.tools import specs
 from engine.wire.edits import has_thinking_budget
 from engine.wire.prompt import prompt_of
@@ -49,16 +50,27 @@ class StepState:
     incoming: Incoming
     tree: Tree
     messages: Sequence[Message]
-    traits: Traits
+    lessons: Sequence[Lesson]
+    known: Traits  # by those
     history_end: Event  # where the agent's history ends
     before_prefill: Event | None  # the same, less a reply that the agent began for the model
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
-    trial: Trial = field(default_factory=Trial)
+    adjustments: Adjustments = field(default_factory=Adjustments)
     tools_withdrawn: bool = False  # the model has to call a tool, and has called ours often enough
-    trial_mends: tuple[Mend, ...] = ()  # stored only once the provider has taken the request
-    tried_window: Window | None = None  # a rescue's, which is not archived before the provider has taken the request
-    refused_tokens: int = 0  # by Turnleaf's count: the size that such a rescue has shown to be too large
+    tools_forbidden: bool = False  # it has had its last round with ours, and has to answer in words
+
+    def trying(self, adjustments: Adjustments) -> "StepState":
+        """Return a copy with other adjustments, to see what they would send."""
+        return dataclasses.replace(self, adjustments=adjustments)
+
+    @property
+    def traits(self) -> Traits:
+        """What is known of the model, and over that what is being tried."""
+        tried = self.adjustments
+        return (
+            replace(self.known, **{**tried.inferred, **tried.stated}) if tried.stated or tried.inferred else self.known
+        )
 
     @property
     def is_main(self) -> bool:
@@ -66,7 +78,7 @@ class StepState:
         return self.incoming.caller.purpose not in (Purpose.SIDE, Purpose.TITLE)
 
     @property
-    def is_chore(self) -> bool:
+    def stands_apart(self) -> bool:
         """Whether it is a side request that stands apart from the conversation. It then goes upstream as it came."""
         if self.is_main or any(message.is_reply for message in self.messages):
             return False
@@ -82,18 +94,21 @@ class StepState:
         return f"{self.incoming.upstream}/{sessions.stored_model(self.incoming.request.model)}"
 
     @property
+    def model_key(self) -> ModelKey:
+        return self.incoming.model_key
+
+    @property
     def mends(self) -> tuple[Mend, ...]:
-        stored = mends.in_force(self.tree.session, self.model) if self.tree.session.mends else ()
-        return stored + self.trial_mends
+        return mends.in_force(self.tree.session, self.model, self.traits) + self.adjustments.mends
 
     def has_mend(self, defect: Defect) -> bool:
         return any(mend.defect is defect for mend in self.mends)
 
-    @property
-    def goes_as_it_came(self) -> bool:
-        """Whether the provider has refused the live window, and taken the agent's own request in its place."""
-        refused = [mend.window for mend in self.mends if mend.defect is Defect.OUR_CHANGES]
-        return bool(refused) and self.tree.index.window_at(self.last_event.seq).number in refused
+    def fits_as_it_came(self, budget: Budget) -> bool:
+        """Whether the agent's own request is within the budget, so far as that is known."""
+        prompt, history = prompt_of(self.incoming.request), (event for event in self.path if not event.is_ours)
+        size = budget.scaled(prompt.system_tokens + prompt.tools_tokens + tokens_of(history))
+        return size <= budget.size or (budget.source is Source.ASSUMED and not budget.cap)
 
     @property
     def may_add_tools(self) -> bool:
@@ -104,7 +119,7 @@ class StepState:
     def shown_path(self) -> list[Event]:
         """Return the path with its mends, and without what the provider refuses of Turnleaf's own."""
         path = self.path
-        if self.goes_as_it_came:
+        if self.adjustments.as_it_came:
             return _without_our_rounds(path)
         if not self.may_add_tools:
             path = _without_our_rounds(path)
@@ -116,21 +131,20 @@ class StepState:
         """Work out the live window as it now stands. This changes nothing."""
         index, session = self.tree.index, self.tree.session
         request, options = self.incoming.request, self.incoming.options
-        window = self.tried_window or index.window_at(self.last_event.seq)
-        budget = budget_of(session, self.traits, options)
+        tried, traits = self.adjustments, self.traits
+        window = tried.window or index.window_at(self.last_event.seq)
+        budget = budget_of(session, traits, options)
         with_tools = (self.brought_tools or window.number > 1) and self.may_add_tools
-        if self.goes_as_it_came or self.is_chore:
+        if tried.as_it_came or self.stands_apart:
             window, with_tools = index.windows[1], False
         injected = inject_tools(
             request,
             options,
             with_tools=with_tools and not self.tools_withdrawn,
-            briefed=not self.traits.refuses_briefing,
+            briefed=not traits.refuses_briefing,
         )
-        budgeted = has_thinking_budget(request)
-        key = RenderKey(
-            request.protocol, request.model, self.traits, window, injected.hash, session.thoughts_after, budgeted
-        )
+        budgeted, thoughts_after = has_thinking_budget(request), tried.thoughts_after or session.thoughts_after
+        key = RenderKey(request.protocol, request.model, traits, window, injected.hash, thoughts_after, budgeted)
         rendering = render(self.shown_path(), key, index.events, self.tree.cache.rendering)
         if self.is_main:
             self.tree.cache.rendering = rendering
@@ -140,18 +154,18 @@ class StepState:
         return View(window, budget, injected, rendering, own, used)
 
     def update_meter(self, view: View) -> None:
-        if self.is_main and self.tried_window is None:
+        if self.is_main and self.adjustments.window is None:
             meter.record_request(self.tree.session, view.injected.prompt, view.rendering, view.budget)
 
     def snapshot(self, seq: int = 0) -> Snapshot:
         """Take a snapshot for an operation, at the last event or at `seq`. Operations read the meter, so it is set."""
         self.update_meter(self.render())
         snapshot = snapshot_at(self.tree, self.shown_path(), seq or self.last_event.seq, self.incoming.options)
-        return replace(snapshot, window=self.tried_window) if self.tried_window else snapshot
+        return replace(snapshot, window=self.adjustments.window) if self.adjustments.window else snapshot
 
     def append(self, block: Block, label: Label, *, key: int = 0, prefix_hash: int = 0) -> Event:
         """Archive a block after the last event, and extend the path by it."""
-        parent, window = self.last_event.seq, self.tried_window.number if self.tried_window else 0
+        parent, window = self.last_event.seq, self.adjustments.window.number if self.adjustments.window else 0
         self.last_event = self.tree.add(parent, block, label, key=key, prefix_hash=prefix_hash, window=window)
         self.path = [*self.path, self.last_event]  # a new list, since the last rendering holds the old one
         self.move_head()
@@ -161,23 +175,6 @@ class StepState:
         """Make the last event the session's head, unless this is a side request."""
         if self.is_main:
             self.tree.session.move_head(self.last_event.seq, key, call)
-
-    def suppose(self, **facts: object) -> None:
-        """Try traits out on this request. They are remembered only if the provider then takes it."""
-        self.trial.if_refused.append(partial(self._assume, {name: getattr(self.traits, name) for name in facts}))
-        self.trial.if_taken.append(lambda: self.learn(**{name: getattr(self.traits, name) for name in facts}))
-        self._assume(facts)
-
-    def _assume(self, facts: Mapping[str, object]) -> None:
-        self.traits = replace(self.traits, **facts)
-
-    def learn(self, **facts: object) -> None:
-        """Remember what an error said about this model. Each fact is a field of `Traits`."""
-        self._assume(facts)
-        try:
-            remember(self.incoming.upstream, sessions.stored_model(self.incoming.request.model), **facts)
-        except DatabaseError as error:
-            incidents.fault("Writing to the archive", error, self.tree.session)
 
     def save(self) -> None:
         """Save the tree. If the database fails the step goes on (law 7), and the write is tried again later."""
@@ -208,20 +205,25 @@ def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -
     is_main = incoming.caller.purpose is Purpose.MAIN
     placed = place(tree, messages, agent, options, agent.uncut(request), remember=is_main)
     end, ours = tree.events[placed.seq], tree.index.own_events_after(placed.seq, replying=False)
+    lessons = lessons_of(tree.session, incoming.model_key)
     state = StepState(
         incoming=incoming,
         tree=tree,
         messages=messages,
-        traits=traits_of(incoming.upstream, sessions.stored_model(request.model)),
+        lessons=lessons,
+        known=with_lessons(incoming.model_key.model, lessons, tree.session.calls),
         history_end=end,
         before_prefill=placed.boundaries[-2].event if messages[-1].is_reply else end,
         last_event=ours[-1] if ours else end,
         path=placed.path + ours,
     )
+    window = tree.index.window_at(state.last_event.seq).number
     if state.is_main:
         _describe_session(state)
         state.move_head(messages[-1].head_key, newest_call(messages))
-        meter.enter_window(tree.session, tree.index.window_at(state.last_event.seq).number)
+        meter.enter_window(tree.session, window)
+    if state.known.refused_window == window:
+        state.adjustments = Adjustments(as_it_came=state.fits_as_it_came(budget_of(tree.session, state.known, options)))
     return state
 
 
@@ -232,6 +234,7 @@ def _describe_session(state: StepState) -> None:
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
+    session.set_account(incoming.account)
     session.take_header_budget(incoming.caller.budget)
     if session.anonymous:
         session.set_system_hash(prompt_of(incoming.request).system_hash)

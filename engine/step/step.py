@@ -11,14 +11,16 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from engine.archive import incidents
+from engine.archive.models import ErrorRecord
 from engine.archive.signals import usage_reported
 from engine.archive.tree import ConflictError, Tree
+from engine.context.errors import ProviderError
 from engine.context.events import Block, Kind
 from engine.context.message import Message
-from engine.step import commands, mending, notices, outgoing, policy, replies
+from engine.step import commands, lessons, notices, outgoing, policy, replies
 from engine.step.incoming import Incoming, LocalReply
-from engine.step.recovery import Recovery
-from engine.step.refusal import Remedy, UpstreamError
+from engine.step.recovery import mending
+from engine.step.recovery.search import Next, Recovery, record
 from engine.step.state import StepState, View, place_request
 from engine.wire.protocol import Reply
 
@@ -44,7 +46,7 @@ class Step:
     """One request of the agent's, through however many upstream calls it takes."""
 
     state: StepState
-    recovery: Recovery = field(default_factory=Recovery)
+    recovery: Recovery | None = None  # from a refusal until the provider takes the request
     said: list[Block] = field(default_factory=list)  # all that the agent has had of the reply
     rounds: int = 0
     view: View = field(init=False)  # what goes upstream next
@@ -55,8 +57,9 @@ class Step:
         """Get the next upstream call ready."""
         state, request = self.state, self.state.incoming.request
         state.tools_withdrawn = self.rounds >= MAX_FORCED_ROUNDS and request.protocol.forces_a_call(request.get)
+        state.tools_forbidden = self.rounds >= MAX_ROUNDS
         try:
-            mending.by_traits(state)
+            mending.mend_in_advance(state)
             self.view = policy.before_send(state) if with_policy and state.is_main else state.render()
         except ConflictError:
             raise
@@ -66,15 +69,14 @@ class Step:
         state.update_meter(self.view)
         outgoing.archive_prompt(state.tree, self.view)
         self.notice = notices.cut_notice(state, self.view.window) if self.view.window.excerpts else ""
-        output_limit = self.recovery.size.output_limit
-        self.body = outgoing.body(state, self.view, output_limit, forbid_tools=self.rounds >= MAX_ROUNDS)
+        self.body = outgoing.body(state, self.view)
 
     def conclude(self, reply: Reply) -> bool:
         """Archive a reply and run its calls to our tools. True if another round follows, whose body is then ready."""
 
         def conclude() -> bool:
             state = self.state
-            self.recovery.taken(state)
+            self._keep_adjustments()
             ours, theirs = replies.split(self.view, reply)
             self.said, self.rounds = self.said + theirs, self.rounds + 1
             goes_on = bool(ours) and not any(block.kind is Kind.CALL for block in theirs) and self.rounds <= MAX_ROUNDS
@@ -90,32 +92,42 @@ class Step:
             usage_reported.send_robust(Step, usage=reply.usage)
         return self._transact(conclude)
 
-    def recover(self, error: UpstreamError) -> Remedy:
-        """Look for a remedy for the provider's refusal. Where that is to send again, the body is ready."""
+    def recover(self, error: ProviderError, reply: Reply | None = None) -> Next:
+        """Look for a remedy for the provider's refusal. Where that is to send again, the body is ready.
 
-        def recover() -> Remedy:
-            remedy = self.recovery.remedy(self.state, error)
-            self.prepare(with_policy=remedy is Remedy.CHANGED)
-            self.state.save()
-            return remedy
+        `reply` is what came before the error, or in its place. It is billed like any other.
+        """
+        state = self.state
+        recovery = self.recovery or Recovery(state.adjustments)
 
-        return self._transact(recover)
+        def recover() -> Next:
+            then = recovery.answer(state, error)
+            if reply and not (error.is_silent and then.passes_on):  # that one is charged as it is passed on
+                replies.archive_unfinished(state, reply)
+            self.prepare(with_policy=then is Next.REPLAN_AND_RESEND)
+            state.save()
+            return then
+
+        then = self._transact(recover)
+        self.recovery = recovery if then.resends else None
+        return then
 
     def break_off(self, reply: Reply) -> None:
         """Archive what came of a reply that did not end."""
 
         def break_off() -> None:
-            self.recovery.taken(self.state)
+            self._keep_adjustments()
             replies.archive_unfinished(self.state, reply)
             self.state.save()
 
         self._transact(break_off)
 
-    def note_error(self, error: UpstreamError) -> None:
+    def note_error(self, error: ProviderError) -> None:
         """Archive an error that came in the middle of a reply, too late for any remedy."""
 
         def note_error() -> None:
-            self.recovery.passed(self.state, error)
+            self._keep_adjustments()
+            record(self.state, [error], ErrorRecord.Outcome.PASSED)
             self.state.save()
 
         self._transact(note_error)
@@ -124,16 +136,24 @@ class Step:
         """Save a request that `start_step` left for later."""
         self.state.tree.transact(lambda _: self.state.save())
 
+    def _keep_adjustments(self) -> None:
+        """Keep what helped, and forget the guesses that proved needless, now that the provider has taken a request."""
+        if self.recovery:
+            self.recovery.keep(self.state)
+            self.recovery = None
+        lessons.drop_disproved(self.state)
+
     def _transact(self, work: Callable[[], T]) -> T:
         """Run some work under the tree's lock, from the same start each time that another server forces a retry."""
         state = self.state
-        path, last, start = state.path, state.last_event, (self.said, self.rounds, self.view)
+        path, last, adjustments = state.path, state.last_event, state.adjustments
+        start = self.said, self.rounds, self.view, self.recovery
 
         def from_the_start(tree: Tree) -> T:
             if last.seq not in tree.events or tree.events[last.seq].time != last.time:
                 raise LookupError("its request was not archived, and another server has written to the session since")
-            state.path, state.last_event = path, last
-            self.said, self.rounds, self.view = start
+            state.path, state.last_event, state.adjustments = path, last, adjustments
+            self.said, self.rounds, self.view, self.recovery = start
             return work()
 
         return state.tree.transact(from_the_start)

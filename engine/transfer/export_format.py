@@ -21,10 +21,10 @@ TABLES: dict[str, type[Model]] = {
     "note": models.Note,
     "reading": models.UsageRecord,
     "rescue": models.Rescue,
-    "refusal": models.Refusal,
+    "refusal": models.ErrorRecord,
 }
 _TYPES = {table: name for name, table in TABLES.items()}
-LOCAL = ("id", "user", "session", "version", "checksum", "shared")  # these mean nothing in another archive
+LOCAL = ("id", "user", "session", "version", "checksum", "shared", "account")  # of no use in another archive
 RENAMED = {"body": "text"}
 
 

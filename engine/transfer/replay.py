@@ -18,7 +18,7 @@ from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
 from engine.archive.cache import Placed
 from engine.archive.heads import newest_call
-from engine.archive.models import Refusal, UsageRecord
+from engine.archive.models import ErrorRecord, UsageRecord
 from engine.archive.placement import place
 from engine.archive.sessions import first_request_title, stored_model, stored_name, title_from
 from engine.archive.tree import Tree
@@ -114,7 +114,7 @@ class _Replay:
         """Keep a provider's error, unless an earlier import or the gateway has one at that place."""
         if seq not in self.refused:
             row = refusals.row(self.tree, seq, stored_model(entry.model), entry.error, None)
-            row.created, row.outcome = _moment(entry.time), Refusal.Outcome.PASSED
+            row.created, row.outcome = _moment(entry.time), ErrorRecord.Outcome.PASSED
             self.tree.attach(row)
 
     def _report(self, usage: Usage, model: str, sent: int, request: int, reply: Event) -> None:

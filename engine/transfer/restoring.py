@@ -26,7 +26,7 @@ from engine.transfer import export_format
 from engine.wire.codec import dumps
 
 M = TypeVar("M", bound=Model)
-Attached = models.Window | models.Note | models.UsageRecord | models.Rescue | models.Refusal
+Attached = models.Window | models.Note | models.UsageRecord | models.Rescue | models.ErrorRecord
 EVENTS_AT_ONCE = 2000  # between two saves
 
 
@@ -92,6 +92,8 @@ def _check_session(session: models.Session) -> None:
     Band(session.band)  # these raise on a value that they do not know
     Source(session.window_source or Source.ASSUMED)
     Cap(session.cap_source)
+    made = msgspec.convert(session.mends, list[dict[str, object]])
+    session.set_mends([mend for mend in made if mend.get("defect") != "our_changes"])  # 0.2.0's guess, and no mend
     mends.mends_of(session)
 
 
@@ -161,7 +163,7 @@ def _fill_user_lines(versions: Iterable[models.Note]) -> None:
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
     session, stored = tree.session, set()
     if session.pk:
-        tables = (models.UsageRecord, models.Rescue, models.Refusal)
+        tables = (models.UsageRecord, models.Rescue, models.ErrorRecord)
         present = chain(
             notes.whole(session.notes.order_by("id")), *(t._base_manager.filter(session=session) for t in tables)
         )

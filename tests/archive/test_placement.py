@@ -14,6 +14,8 @@ from engine.context.message import message_of
 from engine.context.options import Options
 from tests import rig
 
+pytestmark = pytest.mark.quick
+
 PAGE = Path(__file__).parents[2] / "docs/placement.md"
 SUMMARY = "This session is being continued from a previous conversation. The test is fixed."
 

@@ -58,7 +58,7 @@ def test_old_outputs_go_first_and_no_more_than_needed():
         ({}, Reason.OFF, ["T2 taken"]),
         ({"rescue": {"mode": "fold"}}, Reason.HANDED, ["T2 off", "T3 taken"]),
         ({"rollover": {"enabled": False}}, Reason.HANDED, ["T2 handed"]),
-        ({"rollover": {"enabled": False}}, Reason.LANE_CLOSED, ["T2 lane-closed", "T3 taken"]),
+        ({"rollover": {"enabled": False}}, Reason.COMPACTION_BLOCKED, ["T2 lane-closed", "T3 taken"]),
         ({"rollover": {"enabled": False}, "rescue": {"zero_model_only": True}}, Reason.HANDED, ["T2 off", "T3 taken"]),
         (
             {"rollover": {"enabled": False}, "rescue": {"allow_model_compaction": False}},
@@ -68,7 +68,7 @@ def test_old_outputs_go_first_and_no_more_than_needed():
     ],
 )
 def test_the_settings_decide_who_holds_the_slot(options, lane, steps):
-    result = descend(snapshot_of(TALK, **options), Target(6000, 7200, agent_lane=lane))
+    result = descend(snapshot_of(TALK, **options), Target(6000, 7200, agent_may_compact=lane))
     assert steps_of(result) == ["T1 nothing", *steps]
 
 

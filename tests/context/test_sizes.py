@@ -27,11 +27,10 @@ def test_a_window_is_the_input_limit_of_the_model_or_of_its_family(model, size, 
     assert window_size(model, 0, Options()) == (size, source)
 
 
-def test_a_bound_and_a_ceiling_lapse():
-    traits = Traits(bound_tokens=50_000, bound_until=100, ceiling_tokens=30_000, ceiling_until=100)
-    fresh, lapsed = (budget_for("gpt-4o", traits, Options(), 1.0, now) for now in (99, 100))
-    assert (fresh.window, fresh.source, fresh.size, fresh.cap_source) == (50_000, Source.BOUNDED, 30_000, Cap.ACCOUNT)
-    assert (lapsed.window, lapsed.source, lapsed.size) == (128_000, Source.CATALOGUE, 128_000)
+def test_a_bound_is_the_window_and_a_ceiling_a_budget():
+    budget = budget_for("gpt-4o", Traits(bound_tokens=50_000, ceiling_tokens=30_000), Options(), 1.0)
+    assert (budget.window, budget.source) == (50_000, Source.BOUNDED)
+    assert (budget.size, budget.cap_source) == (30_000, Cap.ACCOUNT)
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,13 @@ def enforce(agent, breaks, wording=OPAQUE, status=400):
 
 
 def revive(agent, refused, *defects):
-    """The next message is answered, and the one after it extends that request and is not refused first."""
+    """The next message is answered, and the one after it extends that request and is not refused first.
+
+    A mend that was a guess is put to the test once more before it holds.
+    """
     assert agent.ask("Still there?", "Alive.").text == "Alive."
+    if any(mend["guessed"] for mend in mends_of(agent)):
+        agent.ask("Sure?")
     count, revived = len(refused), agent.model.last
     assert count and agent.ask("Go on.", "On.").text == "On."
     assert len(refused) == count and agent.model.last.extends(revived) and "ctx_history" in revived.tools
@@ -76,6 +81,13 @@ def traits_of(agent):
     """What has been learned of the agent's model, as the API gives it."""
     rows = agent.server.api("GET", "/limits")["items"]
     return next((row["traits"] for row in rows if row["model"] == agent.model.name), {})
+
+
+def holds_back(agent):
+    """The line of `/turnleaf` that says what is being left out, or nothing."""
+    lines = agent.ask("/turnleaf").text.splitlines()
+    del agent.history[-2:]
+    return next((line for line in lines if "holds back" in line), "")
 
 
 def refusals_of(agent):

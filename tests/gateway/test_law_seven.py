@@ -82,7 +82,7 @@ def test_what_a_provider_takes_from_the_agent_it_takes_through_turnleaf(server, 
     play(agent, turns, through_turnleaf=True)
     assert ("ctx_history" in agent.model.last.tools) != bool(rules.only_tools), "no more is given up than has to be"
     only_on_order = replace(rules, wording="", **dict.fromkeys(ON_ORDER, False)) == Rules()
-    assert len(agent.model.invalid) <= (0 if only_on_order else 6 if rules.wording or rules.only_tools else 2), (
-        "a rule is learned once"
+    assert len(agent.model.invalid) <= (0 if only_on_order else 16 if rules.wording or rules.only_tools else 2), (
+        "a stated rule is learned once, and a guess is put to the test only now and then"
     )
     assert server.faults()[logged:] == []

@@ -16,6 +16,8 @@ from tests.gateway.strict import (
 )
 from tests.rig import Agent, fail, say, until
 
+TOO_WIDE = "Image width exceeds 2000 pixels."
+
 
 def test_if_no_mend_helps_the_agent_gets_the_first_error_and_the_session_is_as_it_was(agent):
     sent = with_images(agent, [photo(), photo()])
@@ -42,7 +44,7 @@ def test_an_undone_mend_sends_the_original_and_is_made_again_if_that_is_refused(
 
 def test_a_mend_holds_in_a_fork_and_after_a_rollover(agent):
     agent.hear("Look.", photo()).recall(say("Seen."))
-    refused = enforce(agent, images_in)
+    refused = enforce(agent, images_in, "This model does not support image inputs")
     agent.work("Build.", 3_000, 3_000, 3_000)
     count = len(refused)
     assert agent.post("rollover")["ok"]
@@ -55,7 +57,7 @@ def test_a_mend_holds_in_a_fork_and_after_a_rollover(agent):
 def test_mends_and_refusals_survive_an_export(new_agent, start_server, tmp_path):
     agent = new_agent()
     with_images(agent, [photo(4000, 40)])
-    refused = enforce(agent, lambda seen: any(max(size_of(data)) > 2000 for data in images_in(seen)))
+    refused = enforce(agent, lambda seen: any(max(size_of(data)) > 2000 for data in images_in(seen)), TOO_WIDE)
     before, rows = revive(agent, refused, "wide_image"), (mends_of(agent), refusals_of(agent))
     (file := tmp_path / "session.jsonl").write_text(
         agent.server.run("export", agent.session, "--format", "jsonl").stdout

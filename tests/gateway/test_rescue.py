@@ -6,6 +6,8 @@ import pytest
 
 from tests.rig import ANCHOR, call, fail, filler, image, raw, say, stop, think
 
+pytestmark = pytest.mark.quick
+
 NO_NUMBERS = raw('{"error":{"code":"1261","message":"Prompt 超长"}}', status=400, content_type="application/json")
 
 

@@ -78,7 +78,7 @@ def test_with_rollover_off_the_agent_is_asked_to_compact_and_then_folded(stuck_w
     assert "rollover.enabled" in agent.ask("/smart-compact").text and "new_context" not in agent.model.last.tools
 
 
-def test_a_refused_compaction_closes_the_lane_until_restart(stuck_with):
+def test_a_refused_compaction_is_not_asked_for_again_until_restart(stuck_with):
     stuck = stuck_with("[rollover]\nenabled = false\n[rescue]\nlane_refusal_patterns = ['compaction is not yours']")
 
     def of_dsh(agent):
@@ -90,7 +90,10 @@ def test_a_refused_compaction_closes_the_lane_until_restart(stuck_with):
     compacting.headers["x-deepseek-harness-compact"] = "1"
     assert compacting.hear("Summarise.").send(fail(400, "Compaction is not yours")).status == 400
     agent = of_dsh(talked(stuck()))
-    assert agent.ask("Go on.", "Alive.").text == "Alive." and "was refused: dsh" in agent.ask("/rescue status").text
+    assert (
+        agent.ask("Go on.", "Alive.").text == "Alive."
+        and "not asked to compact again" in agent.ask("/rescue status").text
+    )
     agent.server.restart()
     assert of_dsh(talked(stuck())).hear("Go on.").send().status == 400
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.rig import ANCHOR, call, filler, think
 
+pytestmark = pytest.mark.quick
+
 REMINDER = "[smart-compact reminder]"
 
 

@@ -1,4 +1,4 @@
-"""A refusal that nothing explains is answered with less of Turnleaf's, and what worked is remembered (law 7)."""
+"""A refusal that nothing explains is answered with less of Turnleaf's, and that holds while it is needed (law 7)."""
 
 import random
 from copy import deepcopy
@@ -6,7 +6,7 @@ from string import ascii_letters
 
 import pytest
 
-from tests.gateway.strict import OPAQUE, enforce, mends_of, photo, refusals_of, traits_of
+from tests.gateway.strict import OPAQUE, enforce, holds_back, mends_of, photo, refusals_of, traits_of
 from tests.rig import ANCHOR, Agent, call, fail, say
 
 
@@ -15,51 +15,47 @@ def has_our_tools(seen):
 
 
 @pytest.mark.parametrize("stream", [True, False])
-def test_added_tools_are_left_out_and_that_is_paid_for_once(new_agent, protocol, stream):
+def test_added_tools_that_a_plan_refuses_are_left_out_at_the_second_refusal(new_agent, protocol, stream):
     agent = new_agent(protocol, stream=stream)
     refused = enforce(agent, has_our_tools, "You're out of extra usage. Add more and keep going.")
-    agent.work("Build.", 100, 100)
-    agent.headers["x-session-id"] += "-next"
-    agent.history = []
-    agent.work("Test.", 100)
+    agent.work("Build.", 100, 100, 100)
     assert len(refused) == 2 and agent.model.last.body == agent.body | {
         agent.dialect.HISTORY: agent.model.last.body[agent.dialect.HISTORY]
     }
-    assert traits_of(agent) == {"refusesAddedTools": True} and refusals_of(agent)[0]["outcome"] == "stepped_back"
+    assert "its tools" in holds_back(agent) and refusals_of(agent)[0]["outcome"] == "stepped_back"
 
 
 def test_a_reset_offers_the_tools_again(agent):
     strict = [True]
     enforce(agent, lambda seen: strict and has_our_tools(seen))
-    agent.ask("Hello.")
+    agent.work("Build.", 100)
     strict.clear()
+    assert holds_back(agent)
     [row] = [row for row in agent.server.api("GET", "/limits")["items"] if row["model"] == agent.model.name]
     agent.server.fetch("DELETE", f"/api/limits/{row['id']}", None, {"authorization": f"Bearer {agent.server.token}"})
     agent.ask("Again.")
-    assert has_our_tools(agent.model.last)
+    assert has_our_tools(agent.model.last) and not holds_back(agent)
 
 
 def test_if_only_the_briefing_is_refused_the_tools_stay(agent):
     refused = enforce(agent, lambda seen: seen.texts("system") != [agent.system])
-    agent.work("Build.", 100)
-    assert len(refused) == 1 and has_our_tools(agent.model.last) and traits_of(agent) == {"refusesBriefing": True}
+    agent.work("Build.", 100, 100, 100)
+    assert len(refused) == 4 and has_our_tools(agent.model.last) and "the briefing" in holds_back(agent)
 
 
 def test_if_only_reminders_are_refused_none_is_sent_again(agent):
     refused = enforce(agent, lambda seen: any("ctx_notes" in part.text for part in seen.parts if part.kind != "system"))
     agent.work("Build.", *[6_000] * 7)
-    assert len(refused) == 2 and agent.model.cache_breaks == 0 and traits_of(agent) == {"refusesReminders": True}
+    assert len(refused) == 4 and agent.model.cache_breaks == 0 and "its reminders" in holds_back(agent)
 
 
 def test_when_tools_come_to_be_refused_their_earlier_calls_go_with_them(agent):
     agent.ask("Note it.", [say("Noting."), call("ctx_notes", op="list")], "Noted.")
     refused = enforce(agent, lambda seen: b"ctx_notes" in seen.raw)
-    agent.ask("Go on.")
+    agent.work("Go on.", 100)
     count = len(refused)
     agent.work("Build.", 100)
-    assert (
-        len(refused) == count and "Noted." in agent.model.last.text and traits_of(agent) == {"refusesAddedTools": True}
-    )
+    assert len(refused) == count and "Noted." in agent.model.last.text
 
 
 def test_an_error_that_reads_differently_each_time_still_leads_to_the_cure(agent):
@@ -93,11 +89,11 @@ def test_a_refused_window_gives_way_to_the_agents_own_request(agent):
     agent.work("Build.", 3_000, 3_000, 3_000)
     assert agent.post("rollover")["ok"]
     refused = enforce(agent, lambda seen: ANCHOR in seen.text)
-    agent.ask("Go on.")
+    agent.work("Go on.", 100)
     count, sent = len(refused), deepcopy(agent.hear("And on.").body)
     agent.step()
     assert agent.model.last.body == sent and len(refused) == count and traits_of(agent) == {}
-    assert [mend["defect"] for mend in mends_of(agent)] == ["our_changes"]
+    assert mends_of(agent) == [] and "the agent's own request" in holds_back(agent)
 
 
 def test_if_nothing_helps_the_agent_gets_the_first_error_and_nothing_is_learned(agent):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.rig import ANCHOR, call, fail, filler, raw, say, stop, think
 
+pytestmark = pytest.mark.quick
+
 OURS = [
     "ctx_notes",
     "ctx_history",

@@ -5,7 +5,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from engine.archive import incidents
-from engine.archive.models import Incident, Limit, Session
+from engine.archive.models import Incident, ModelTraits, Session
 from engine.maintenance.forgetting import forget
 from engine.operations.notes import write_note
 from engine.operations.rollover import roll_over
@@ -133,16 +133,18 @@ def test_other_users_sessions_are_nowhere(client, archive, stranger):
     assert theirs.notes.get().text == "SECRET"
 
 
-def test_stated_window_is_shown_and_only_the_owner_resets_it(client, stranger):
-    limit = Limit.objects.create(upstream="mine", model="small", window_tokens=32_768)
+def test_stated_window_is_shown_and_a_stranger_cannot_reset_it(client, stranger, archive):
+    learned = [{"trait": "window_tokens", "value": 32_768, "until": 1 << 40}]
+    limit = ModelTraits.objects.create(user=archive("Hello.").user, upstream="mine", model="small", learned=learned)
     reset = f"/pages/limits/{limit.pk}/reset/"
     assert "32,768" in client.get("/engine/").text
     other = type(client)()
     other.force_login(stranger)
     assert "32,768" not in other.get("/engine/").text
-    assert other.post(reset).status_code == 403
+    other.post(reset)
+    assert ModelTraits.objects.exists()
     client.post(reset)
-    assert not Limit.objects.exists()
+    assert not ModelTraits.objects.exists()
 
 
 def test_fault_that_could_not_be_written_is_shown(client, archive, monkeypatch):

@@ -6,6 +6,8 @@ import pytest
 
 from tests.rig import Agent, Rules, call, fail, image, think
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def direct(provider):

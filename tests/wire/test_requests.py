@@ -18,6 +18,8 @@ from engine.wire.request import BadBodyError, parse_request
 from tests.rig import DIALECTS, Agent, Model, call, image, say, think
 from tests.wire.test_streams import WIRES
 
+pytestmark = pytest.mark.quick
+
 NOWHERE = SimpleNamespace(provider=SimpleNamespace(model=Model))
 SAID = {"type": "output_text", "text": "Looking.", "annotations": []}
 HAZARDS = "nul \0, half \ud83d, <|endoftext|>, 窗口 🍂"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
+from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.labels import (
     COMMAND,
     COMMAND_NAMES,
@@ -163,5 +163,5 @@ AGENT = Agent(
     summarises_all=True,
     compacts_at=compacts_at,
     unread=(BILLING_LINE,),
-    compacts_on=Cue.OVERFLOW,
+    compacts_on=CompactsOn.OVERFLOW,
 )

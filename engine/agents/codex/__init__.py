@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
+from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.codex.release import release_session
 from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest, newest_list, task
@@ -88,6 +88,6 @@ AGENT = Agent(
     label_item=label_item,
     summarises_all=True,
     compacts_at=lambda _: COMPACTS_AT,
-    compacts_on=Cue.USAGE,
+    compacts_on=CompactsOn.USAGE,
     release=release_session,
 )

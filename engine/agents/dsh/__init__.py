@@ -3,7 +3,7 @@
 from functools import partial
 
 from engine.agents import detect, labels
-from engine.agents.agent import Agent, Caller, Cue, Headers, Purpose
+from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.dsh import fields
 from engine.agents.labels import INJECTED, PREFACE, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest_list
@@ -67,5 +67,5 @@ AGENT = Agent(
     uncut=fields.uncut_results,
     withheld=fields.not_for,
     compacts_at=lambda _: COMPACTS_AT,
-    compacts_on=Cue.OVERFLOW,
+    compacts_on=CompactsOn.OVERFLOW,
 )

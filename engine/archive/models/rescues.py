@@ -25,7 +25,7 @@ class Rescue(models.Model):
         return self.receipt.partition("\n")[0]
 
 
-class Refusal(models.Model):
+class ErrorRecord(models.Model):
     """An error that a provider answered a request with, and what came of it."""
 
     class Outcome(models.TextChoices):
@@ -44,6 +44,9 @@ class Refusal(models.Model):
     error = models.TextField()  # redacted
     outcome = models.CharField(max_length=20, choices=Outcome)
     created = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        db_table = "engine_refusal"
 
     def __str__(self) -> str:
         return f"{self.status} at #{self.at}"

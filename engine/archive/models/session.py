@@ -22,6 +22,7 @@ class Session(models.Model):
     agent = models.CharField(max_length=40, blank=True)
     upstream = models.CharField(max_length=100, blank=True)
     model = models.CharField(max_length=200, blank=True)
+    account = models.CharField(max_length=16, blank=True)  # a salted hash of its provider key, if Turnleaf has seen one
     managed = models.BooleanField(default=True)  # false while the provider keeps the history
     created = models.DateTimeField(default=timezone.now)
     updated = models.DateTimeField(default=timezone.now)
@@ -136,6 +137,9 @@ class Session(models.Model):
 
     def set_model(self, upstream: str, model: str, *, managed: bool = True) -> None:
         self.upstream, self.model, self.managed = upstream, model, managed
+
+    def set_account(self, account: str) -> None:
+        self.account = account
 
     def set_system_hash(self, system_hash: int) -> None:
         self.system_hash = system_hash

@@ -83,6 +83,7 @@ class ProviderError(Struct, frozen=True):
     text: str = ""  # what it says, less its wrapping and any part of the request that it echoes
     body: str = ""
     status: int | None = None
+    is_silent: bool = False  # it came as an empty reply, and not as an error
 
     @property
     def wording(self) -> str:

@@ -27,7 +27,7 @@ class Progress(Struct, frozen=True):
     used_tokens: int  # the same, as the provider counts
     output_limit: int  # the max_tokens that it was sent with, or 0
     rungs: frozenset[Rung]  # tried before
-    agent_lane: Reason
+    agent_may_compact: Reason
     is_counted: bool = True  # the provider has counted this window, so `used_tokens` is no mere estimate
     may_pass: bool = False  # the refusal could be a passing fault of the server's
 
@@ -46,7 +46,7 @@ def after_overflow(snapshot: Snapshot, error: ProviderError, progress: Progress)
     if not stated:  # the window is smaller than the refused request, so the anchor and the tail must be small too
         snapshot = replace(snapshot, budget=budget.capped(budget.scaled(progress.own_tokens), budget.cap_source))
     result = descend(
-        snapshot, target_after_refusal(budget, progress.own_tokens, progress.agent_lane, window_stated=stated)
+        snapshot, target_after_refusal(budget, progress.own_tokens, progress.agent_may_compact, window_stated=stated)
     )
     return replace(result, attempts=earlier + result.attempts)
 
@@ -99,7 +99,7 @@ def descend(snapshot: Snapshot, target: Target) -> LadderResult:
 def _descend(snapshot: Snapshot, target: Target) -> LadderResult:
     attempts: list[Attempt] = []
     best = unchanged = with_pointers(snapshot, [])
-    for rung, try_rung in ((Rung.POINTERS, point_to_outputs), (Rung.SLOT, compact), (Rung.FOLD, fold)):
+    for rung, try_rung in ((Rung.POINTERS, point_to_outputs), (Rung.COMPACT, compact), (Rung.FOLD, fold)):
         plan = try_rung(snapshot, target)
         attempts.append(_judge(snapshot, rung, plan, target.tokens))
         if attempts[-1].why is Reason.HANDED:

@@ -15,7 +15,7 @@ class Rung(StrEnum):
     RESERVE = "max_tokens"
     IMAGES = "images"
     POINTERS = "T1"
-    SLOT = "T2"
+    COMPACT = "T2"
     FOLD = "T3"
     EXCERPT = "T4"
 
@@ -30,7 +30,7 @@ class Reason(StrEnum):
     NOT_ENOUGH = "not-enough"
     TOO_LITTLE = "too-little"  # less than min_fold_tokens
     OFF = "off"
-    LANE_CLOSED = "lane-closed"
+    COMPACTION_BLOCKED = "lane-closed"
     NO_SMALLER = "no-smaller"  # the agent was asked before, and its next request had not shrunk
     ASSUMED = "assumed"  # the window is only a guess
 

@@ -55,7 +55,7 @@ def compact(snapshot: Snapshot, target: Target) -> Plan | Reason:
         plan = plan_rollover(snapshot, Trigger.OVERFLOW)
         return plan if plan.gains else Reason.NOTHING
     return (
-        target.agent_lane
+        target.agent_may_compact
         if options.rescue.allow_model_compaction and not options.rescue.zero_model_only
         else Reason.OFF
     )

@@ -15,19 +15,19 @@ class Target(Struct, frozen=True):
     tokens: int
     fit: int  # accepted where `tokens` is out of reach, rather than leave a session stuck
     certain: bool = True  # that the request is too large: a provider said so, or the window is known
-    agent_lane: Reason = Reason.OFF  # HANDED if the agent may be asked to compact, else why it may not
+    agent_may_compact: Reason = Reason.OFF  # HANDED if the agent may be asked to compact, else why it may not
     ceiling: int = 0  # just under the window: the last resort, where the orders alone are past `fit`
     request_room: int = 0  # what a newest request that has to be cut may fill, where that is more than `tokens`
 
 
-def target_for_window(budget: Budget, agent_lane: Reason = Reason.OFF) -> Target:
+def target_for_window(budget: Budget, agent_may_compact: Reason = Reason.OFF) -> Target:
     """Return the target for a request that no provider has refused."""
     options, certain = budget.options.rescue, not budget.source.is_guess
     tokens, fit = budget.window_share(options.target_ratio), budget.window_share(options.fit_ratio)
-    return Target(tokens, fit, certain, agent_lane, budget.window_share(CEILING_RATIO), (tokens + fit) // 2)
+    return Target(tokens, fit, certain, agent_may_compact, budget.window_share(CEILING_RATIO), (tokens + fit) // 2)
 
 
-def target_after_refusal(budget: Budget, refused: int, agent_lane: Reason, *, window_stated: bool) -> Target:
+def target_after_refusal(budget: Budget, refused: int, agent_may_compact: Reason, *, window_stated: bool) -> Target:
     """Return the target for a refused request. Whatever the figures say, the next must be clearly smaller."""
     options = budget.options.rescue
     tokens, fit = budget.window_share(options.target_ratio), budget.window_share(options.fit_ratio)
@@ -37,10 +37,12 @@ def target_after_refusal(budget: Budget, refused: int, agent_lane: Reason, *, wi
             tokens,
             fit,
             True,
-            agent_lane,
+            agent_may_compact,
             int(min(budget.window_share(1), refused) * CEILING_RATIO),
             (tokens + fit) // 2,
         )
     if budget.source is Source.ASSUMED:
         tokens = fit = refused
-    return Target(min(tokens, int(refused * UNSTATED_TARGET)), min(fit, int(refused * UNSTATED_FIT)), True, agent_lane)
+    return Target(
+        min(tokens, int(refused * UNSTATED_TARGET)), min(fit, int(refused * UNSTATED_FIT)), True, agent_may_compact
+    )

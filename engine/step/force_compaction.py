@@ -6,18 +6,20 @@ Its compaction is answered with the anchor, at no model call.
 
 from django.conf import settings
 
-from engine.agents.agent import Cue, Headers
+from engine.agents.agent import CompactsOn, Headers
 from engine.context.events import Kind
 from engine.step.step import Step
 from engine.wire.codec import Json
 
-CUE_HEADER = "x-turnleaf-compacts-on"  # for an agent that can take the cue only in some of its modes
+COMPACTS_ON_HEADER = "x-turnleaf-compacts-on"  # for an agent that can be made to compact only in some of its modes
 GROWTH = 1.25  # an agent that did not compact is asked again once its history has grown by this factor
 
 
 def overflow_error(step: Step, headers: Headers) -> Json | None:
     """Return the error to send in place of this step's reply, if that is how its agent has to be asked now."""
-    if Cue.OVERFLOW not in (step.state.incoming.agent.compacts_on, headers.get(CUE_HEADER)) or not _ask(step):
+    if CompactsOn.OVERFLOW not in (step.state.incoming.agent.compacts_on, headers.get(COMPACTS_ON_HEADER)) or not _ask(
+        step
+    ):
         return None
     window = step.view.budget.window
     return step.state.incoming.request.protocol.overflow(window + 1, window)
@@ -26,7 +28,7 @@ def overflow_error(step: Step, headers: Headers) -> Json | None:
 def closing(step: Step, frames: bytes) -> bytes:
     """Return the frames that end a reply, with a usage that no window could hold if its agent has to be asked now."""
     incoming = step.state.incoming
-    if incoming.agent.compacts_on is not Cue.USAGE or not (compaction := incoming.request.protocol.COMPACTION):
+    if incoming.agent.compacts_on is not CompactsOn.USAGE or not (compaction := incoming.request.protocol.COMPACTION):
         return frames
     # In mid-turn the agent may blank the newest results before it compacts, so the turn's end is worth a wait.
     patience = 2 if any(block.kind is Kind.CALL for block in step.said) else 1
