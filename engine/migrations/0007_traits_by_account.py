@@ -15,7 +15,7 @@ CEILING = ("ceiling_tokens", "ceiling_counts_output")
 def keep_what_was_stated(apps: Apps, schema_editor: object) -> None:
     """Give each stated limit to the one user whose sessions met it. Among several, nobody can tell whose it was."""
     sessions, traits = apps.get_model("engine", "Session").objects, apps.get_model("engine", "ModelTraits").objects
-    for limit in apps.get_model(app_label="engine", model_name="Limit").objects.all():
+    for limit in apps.get_model("engine", "Limit").objects.all():  # type: ignore[misc]  # only the past has it
         key = {"upstream": limit.upstream, "model": limit.model}
         columns = {"window_tokens": limit.window_tokens, "counts_output": limit.counts_output}
         facts = {name: value for name, value in columns.items() if value} | limit.learned

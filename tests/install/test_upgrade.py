@@ -132,3 +132,20 @@ def test_this_version_has_left_a_folder():
 
 def test_the_migrations_are_up_with_the_models(db):
     call_command("makemigrations", check=True, dry_run=True)
+
+
+def test_stated_limits_outlast_the_upgrade_and_guesses_do_not(unstarted):
+    server, folder = unstarted, FOLDERS / "0.2.0"
+    shutil.copytree(folder, server.home, dirs_exist_ok=True)
+    with closing(sqlite3.connect(server.home / "turnleaf.sqlite3")) as old, old:
+        old.execute("DELETE FROM engine_limit")
+        old.execute(
+            "INSERT INTO engine_limit (upstream, model, window_tokens, counts_output, refuses_tools, learned) "
+            "SELECT upstream, model, 7000, 0, 1, ? FROM engine_session LIMIT 1",
+            [json.dumps({"refuses_briefing": True, "bound_tokens": 5000, "max_images": 0})],
+        )
+    if server.env["TURNLEAF_DATABASE_URL"]:
+        copy_to_postgres(server)
+    server.start()
+    [kept] = server.api("GET", "/limits")["items"]
+    assert kept["traits"] == {"windowTokens": 7000, "maxImages": 0}
