@@ -54,6 +54,11 @@ class Usage(Struct, frozen=True):
     written_for_long: int = 0  # of those, for an hour, which costs more
     searches: int = 0  # of the web, by the provider's own tool
     last_round: "Usage | None" = None  # where the provider ran tools itself, so that the counts above are sums
+    tier: str = ""  # the speed or the service tier that served it
+    cost: float | None = None  # in US dollars, where the provider or the agent's log states it
+    model: str = ""  # that served it, if that is not the one that was asked for
+    extras: "tuple[Usage, ...]" = ()  # billed beside the counts above: the provider's compaction, or an advisor
+    cache_seconds: int = 0  # how long the provider says that it keeps what it cached, at most
 
 
 class Budget(Struct, frozen=True):

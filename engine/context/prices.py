@@ -1,6 +1,7 @@
-"""What a call costs: by the settings, or at the list prices of the genai-prices catalogue."""
+"""What a call costs: as its provider states, by the settings, or at the list prices of the genai-prices catalogue."""
 
 from datetime import UTC, datetime
+from enum import StrEnum
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,15 @@ if TYPE_CHECKING:
 
 PERIOD_SECONDS = 1800  # some prices go by the time of day, to the half hour
 _LOCAL_PORTS = (":11434", ":8080", ":1234")  # of Ollama, llama.cpp and LM Studio, whose models no list prices
+
+
+class CostSource(StrEnum):
+    """Whose figure a call's cost is."""
+
+    PROVIDER = "provider"
+    LOG = "log"  # the agent's
+    SETTINGS = "settings"
+    LIST = "list"
 
 
 class Rate(Struct, frozen=True):
@@ -52,24 +62,57 @@ class Rates(Struct, frozen=True):
         return sum(rate.at(size) * max(0, amount) for rate, amount in amounts)
 
 
-def rates_for(model: str, url: str, options: Options, time: float) -> Rates | None:
+class Tariff(Struct, frozen=True):
+    """The prices for calls to one model, at an upstream's base URL and at some time."""
+
+    model: str
+    url: str
+    options: Options
+    time: float
+
+    @property
+    def source(self) -> CostSource:
+        return CostSource.LIST if by_model(self.model, self.options.prices) is None else CostSource.SETTINGS
+
+    def cost(self, usage: Usage) -> float | None:
+        """Return a call's cost in US dollars: the stated one, or else by its counts. None if a price is unknown."""
+        return self._by_counts(usage) if usage.cost is None else usage.cost
+
+    def cost_if(self, usage: Usage, resized: Usage) -> float | None:
+        """Estimate what a call would have cost with other counts. A stated cost changes in proportion."""
+        if usage.cost is None:
+            return self._by_counts(resized)
+        actual, other = self._by_counts(usage), self._by_counts(resized)
+        return usage.cost * (other / actual if actual and other is not None else resized.input / (usage.input or 1))
+
+    def _by_counts(self, usage: Usage) -> float | None:
+        total = 0.0
+        for part in (usage, *usage.extras):
+            if not (rates := rates_for(part.model or self.model, self.url, self.options, self.time, usage.tier)):
+                return None
+            total += rates.cost(part)
+        return total
+
+
+def rates_for(model: str, url: str, options: Options, time: float, tier: str = "") -> Rates | None:
     """Find a model's prices at an upstream's base URL, as they were at some time. None if they are unknown."""
     if (price := by_model(model, options.prices)) is None:
-        return _listed(model, url, int(time // PERIOD_SECONDS))
+        return _listed(model, url, int(time // PERIOD_SECONDS), tier)
     read, write = (price.input if each is None else each for each in (price.cache_read, price.cache_write))
     return Rates(*(Rate(each / 1e6) for each in (price.input, price.output, read, write, write)))
 
 
 @lru_cache(maxsize=256)
-def _listed(model: str, url: str, period: int) -> Rates | None:
+def _listed(model: str, url: str, period: int, tier: str) -> Rates | None:
     if (found := _entry(model, url)) is None:
         return None
-    prices = found.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC))
+    variant = {"speed": tier, "service_tier": tier} if tier else None  # as Anthropic and the others call it
+    prices = found.get_prices(datetime.fromtimestamp(period * PERIOD_SECONDS, UTC), variant)
 
     def rate(name: str, otherwise: Rate, per: float = 1e6) -> Rate:
         if (price := getattr(prices, name, None)) is None:
             return otherwise
-        tiers = tuple((tier.start, float(tier.price) / per) for tier in getattr(price, "tiers", ()))
+        tiers = tuple((step.start, float(step.price) / per) for step in getattr(price, "tiers", ()))
         return Rate(float(getattr(price, "base", price)) / per, tiers)
 
     free = Rate(0)

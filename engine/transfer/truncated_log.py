@@ -21,7 +21,7 @@ def drop_torn_reply(log: Transcript, tree: Tree) -> None:
     if any(_goes_on(tree, last, log.entries[before].blocks, reply) for last in replies):
         log.head = before
         for entry in log.entries[parts[-1] :]:
-            entry.aside, entry.blocks = True, []
+            entry.aside, entry.blocks, entry.usage = True, [], None
 
 
 def _goes_on(tree: Tree, last: Event, prompt: Sequence[Block], start: Sequence[Block]) -> bool:

@@ -14,6 +14,7 @@ from engine.wire.chat_deltas import LIST_FIELDS, TEXT_FIELDS, Deltas, is_thinkin
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
+from engine.wire.usage import of_chat
 
 NAME = "chat"
 PATH = re.compile("/chat/completions" + PATH_END)
@@ -152,18 +153,7 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
 def read_reply(body: Json) -> Reply:
     choice = body["choices"][0]
     blocks = read(choice["message"] | {"role": "assistant"})
-    return Reply(blocks, _usage(body.get("usage") or {}), choice.get("finish_reason") or "")
-
-
-def _usage(counts: Json) -> Usage | None:
-    if not (sent := int(counts.get("prompt_tokens") or 0)):
-        return None
-    details = counts.get("prompt_tokens_details") or {}
-    cached = details.get("cached_tokens") or counts.get("prompt_cache_hit_tokens") or counts.get("cached_tokens")
-    written = details.get("cache_write_tokens") or counts.get("cache_creation_input_tokens")
-    # Some providers count unseen reasoning in the total alone.
-    output = max(int(counts.get("completion_tokens") or 0), int(counts.get("total_tokens") or 0) - sent)
-    return Usage(sent, output, int(cached or 0), int(written or 0))
+    return Reply(blocks, of_chat(body), choice.get("finish_reason") or "")
 
 
 def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
@@ -222,6 +212,7 @@ class _Splice(Splice):
         self.shown = 0
         self.ending: str | None = None
         self.usage: Json | None = None
+        self.tier: object = None
         if not self.continues:
             self.reply_id = None
 
@@ -232,7 +223,7 @@ class _Splice(Splice):
         return self.hold_closing(frame.raw)
 
     def take(self, event: Json, raw: bytes) -> bytes:
-        self.usage = event.get("usage") or self.usage
+        self.usage, self.tier = event.get("usage") or self.usage, event.get("service_tier") or self.tier
         if not self.continues:
             self.reply_id = self.reply_id or event.get("id")  # the chunks of a content filter have none
         if not event.get("choices"):
@@ -309,7 +300,8 @@ class _Splice(Splice):
         message["tool_calls"] = [
             c.fields | {"function": {"name": c.name, "arguments": "".join(c.arguments)}} for c in self.calls
         ]
-        return {"choices": [{"message": message, "finish_reason": self.ending}], "usage": self.usage}
+        choice = {"message": message, "finish_reason": self.ending}
+        return {"choices": [choice], "usage": self.usage, "service_tier": self.tier}
 
 
 def splice(ours: Collection[str], prompt: Json) -> Splice:

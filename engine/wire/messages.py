@@ -16,6 +16,7 @@ from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps, dumps_text, frame, object_in
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
+from engine.wire.usage import ANTHROPIC_INPUTS, of_messages, tokens_in
 
 NAME = "messages"
 PATH = re.compile("/messages" + PATH_END)
@@ -30,7 +31,6 @@ COMPACTION: Compaction | None = None
 
 # Results come first in their message, and a system message stands right before the reply.
 SLOTS = {Role.TOOL: (0, "user"), Role.USER: (1, "user"), Role.SYSTEM: (2, "system"), Role.ASSISTANT: (0, "assistant")}
-INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -146,22 +146,7 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
 
 
 def read_reply(body: Json) -> Reply:
-    return Reply(read(body | {"role": "assistant"}), _usage(body.get("usage") or {}), body.get("stop_reason") or "")
-
-
-def _usage(counts: Json) -> Usage | None:
-    if not (total := sum(int(counts.get(name) or 0) for name in INPUT_COUNTS)):
-        return None
-    rounds = [each for each in counts.get("iterations") or [] if each.get("type", "message") == "message"]
-    return Usage(
-        input=total,
-        output=int(counts.get("output_tokens") or 0),
-        cached=int(counts.get("cache_read_input_tokens") or 0),
-        written=int(counts.get("cache_creation_input_tokens") or 0),
-        written_for_long=int((counts.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0),
-        searches=int((counts.get("server_tool_use") or {}).get("web_search_requests") or 0),
-        last_round=_usage(rounds[-1]) if rounds else None,
-    )
+    return Reply(read(body | {"role": "assistant"}), of_messages(body.get("usage")), body.get("stop_reason") or "")
 
 
 def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
@@ -207,18 +192,23 @@ class _Splice(Splice):
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 return self._take_block(event, raw)
             case "message_delta":
-                self.usage |= {name: value for name, value in (event.get("usage") or {}).items() if value}
+                self._take_usage(event.get("usage") or {})
                 self.ending = event["delta"].get("stop_reason")
                 self.finished = self.ending is not None
                 ending = _ending(self.ending, self.parts.values(), self.ours)
                 if ending != self.ending or self.continues:  # the agent's message_start had an earlier call's usage
-                    usage = self.usage | {name: self.usage.get(name) or 0 for name in INPUT_COUNTS}
+                    usage = self.usage | {name: self.usage.get(name) or 0 for name in ANTHROPIC_INPUTS}
                     raw = frame(event | {"delta": event["delta"] | {"stop_reason": ending}, "usage": usage})
                 return self.hold_closing(raw)
             case "message_stop":
                 self.finished = True
                 return self.hold_closing(raw)
         return self.other(Frame(raw, b""))
+
+    def _take_usage(self, counts: Json) -> None:
+        """Let each count replace the first, also by 0. Only an input of 0 in all is a server's filler."""
+        filler = () if tokens_in(counts, *ANTHROPIC_INPUTS) else ANTHROPIC_INPUTS
+        self.usage |= {name: value for name, value in counts.items() if value is not None and name not in filler}
 
     def _take_block(self, event: Json, raw: bytes) -> bytes:
         index = event["index"]

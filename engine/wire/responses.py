@@ -15,6 +15,7 @@ from engine.wire import chat, compaction_items, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
 from engine.wire.protocol import Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
+from engine.wire.usage import of_responses
 
 NAME = "responses"
 PATH = re.compile(r"/responses(?P<count>/count_tokens|/input_tokens|/compact)?\Z")  # each gets the live window
@@ -175,15 +176,9 @@ def _briefed(prompt: Json, briefing: str) -> Json:
 
 
 def read_reply(body: Json) -> Reply:
-    counts, usage = body.get("usage") or {}, None
-    if counts.get("input_tokens"):
-        details = counts.get("input_tokens_details") or {}
-        cached, written = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_write_tokens"))
-        searches = sum(item.get("type") == "web_search_call" for item in body["output"])
-        usage = Usage(int(counts["input_tokens"]), int(counts.get("output_tokens") or 0), cached, written, 0, searches)
     blocks = [replace(block, role=Role.ASSISTANT) for item in body["output"] for block in read(item)]
     cut_short = (body.get("incomplete_details") or {}).get("reason") == "max_output_tokens"
-    return Reply(blocks, usage, "length" if cut_short else body.get("status") or "")
+    return Reply(blocks, of_responses(body), "length" if cut_short else body.get("status") or "")
 
 
 def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
@@ -231,8 +226,11 @@ class _Splice(Splice):
 
     def feed(self, came: Frame) -> bytes:
         data = super().feed(came)
-        if self.error is came and self.continues and (event := object_in(came.data)):
-            self.error = replace(came, raw=frame(self._identified(event)))
+        if self.error is came and (event := object_in(came.data)):
+            if isinstance(failed := event.get("response"), dict):
+                self.response = {"usage": failed.get("usage")}  # what it had made by then is billed
+            if self.continues:
+                self.error = replace(came, raw=frame(self._identified(event)))
         return data
 
     def failure(self, event: Json) -> bytes:

@@ -7,11 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.claude.queue import Queue
-from engine.agents.logs.transcript import ROOT, Format, Transcript, usage_in
+from engine.agents.logs.transcript import ROOT, Format, Transcript
 from engine.context.events import Block, Kind, Role
 from engine.wire import messages
 from engine.wire.codec import Json
 from engine.wire.parts import text_in
+from engine.wire.usage import dollars_in, of_messages
 
 TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}  # the last one outranks
 UNSIGNED_ROWS = ("file-history-snapshot", "summary")  # these carry no session id, and may come first
@@ -59,7 +60,7 @@ class _Reader:
 
     def _step_before(self, row: Json) -> _Step:
         parent = row.get("parentUuid") or row.get("logicalParentUuid")
-        if parent is None and row.get("subtype") != "compact_boundary":
+        if parent is None and row.get("subtype") != "compact_boundary" and not row.get("isCompactSummary"):
             return _Step(ROOT)
         return self.steps.get(parent, self.newest)  # the parent's line may be torn
 
@@ -88,17 +89,22 @@ class _Reader:
         model = text_in(message, "model")
         blocks = messages.read(message | {"role": "assistant"})
         blocks = [replace(block, name=model) if block.kind is Kind.THOUGHT else block for block in blocks]
-        usage = usage_in(message.get("usage"), messages.INPUT_COUNTS, "output_tokens", *messages.INPUT_COUNTS[1:])
+        if (usage := of_messages(message.get("usage"))) and (cost := dollars_in(row, "costUSD")):
+            usage = replace(usage, cost=cost)
         if row.get("isApiErrorMessage") or not blocks:
             log.fail("\n".join(block.text for block in blocks))
+            if step.reply_id != message.get("id"):
+                log.spend(usage, model, text_in(message, "id"))
             return step
         if step.reply_id is not None and step.reply_id == message.get("id"):
             log.entries[step.reply].blocks += blocks
-            log.entries[step.reply].usage = usage
+            log.entries[step.reply].usage = usage or log.entries[step.reply].usage
             return step
         if bool(row.get("isSidechain")) == self.is_subagent:
             log.add([Block(Role.USER, Kind.TEXT, text) for text in self.queue.delivered()])
         log.add(blocks, usage)
+        reply = log.entries[log.head]
+        reply.model, reply.call_id = model or log.model, text_in(message, "id")
         return _Step(log.head, log.head, message.get("id"))
 
     def _preserved(self, segment: Json) -> list[int]:

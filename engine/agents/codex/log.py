@@ -5,13 +5,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.agents.logs.transcript import ROOT, Format, Transcript, tokens_in, usage_in
+from engine.agents.logs.transcript import ROOT, Format, Transcript, usage_in
 from engine.context.events import Block, Kind, Role
 from engine.wire import parts, responses
 from engine.wire.codec import Json
 from engine.wire.parts import text_in
+from engine.wire.usage import tokens_in
 
 NEVER_SENT = ("ghost_snapshot", "additional_tools")
+CACHE_COUNTS = ("cached_input_tokens", "cache_write_input_tokens")
 
 
 class _Reader:
@@ -19,10 +21,14 @@ class _Reader:
         self.log = transcript
         self.reply = ROOT  # the newest entry that the model wrote
         self.turns: list[int] = []  # where the history stood before each of the user's turns
+        self.origin = ""  # the thread that this one was forked from at whatever remove, or else itself
+        self.total = 0  # of the tokens that the thread has used
 
     def take(self, row: Json) -> None:
         log, payload = self.log, row.get("payload", {})
         log.tick(row.get("timestamp"))
+        if row.get("type") == "session_meta":
+            self.origin = text_in(payload, "forked_from_id") or text_in(payload, "id")
         match row.get("type"):
             case "session_meta" if not log.name:  # a fork's log goes on with its parent's header
                 log.name, log.parent = text_in(payload, "id"), _parent(payload)
@@ -79,8 +85,21 @@ class _Reader:
                 log.title = text_in(event, "thread_name")
             case {"type": "token_count", "info": dict(info)} if self.reply != ROOT:
                 log.window_tokens = tokens_in(info, "model_context_window")
-                usage = usage_in(info.get("last_token_usage"), ["input_tokens"], "output_tokens", "cached_input_tokens")
-                log.entries[self.reply].usage = log.entries[self.reply].usage or usage
+                log.subscription |= bool((event.get("rate_limits") or {}).get("plan_type"))
+                self._count(info)
+
+    def _count(self, info: Json) -> None:
+        """Take the newest call's usage. Codex repeats that row, so a call is known by the running total after it."""
+        total, reply = info.get("total_token_usage") or {}, self.log.entries[self.reply]
+        before, self.total = self.total, total.get("total_tokens") or 0
+        if self.total and self.total == before:
+            return
+        usage = usage_in(info.get("last_token_usage"), ["input_tokens"], "output_tokens", *CACHE_COUNTS)
+        call_id = f"{self.origin}:{self.total}" if self.total else ""
+        if not reply.usage:
+            reply.usage, reply.call_id = usage, call_id
+        elif call_id:
+            self.log.spend(usage, call_id=call_id)
 
 
 def _spelling(blocks: list[Block]) -> tuple[tuple[str, str, bytes], ...]:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.agents.logs.transcript import Format, Transcript, tokens_in, usage_in
+from engine.agents.logs.transcript import Format, Transcript, usage_in
+from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.wire import messages, parts
 from engine.wire.codec import Json, dumps_text
 from engine.wire.parts import text_in
+from engine.wire.usage import tokens_in
 
 INPUTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 _VERSIONED = re.compile(r"session\.v(\d+)\.jsonl")
@@ -53,14 +55,25 @@ class _Reader:
                 self._put(row, _reply(data["message"]))
             case "tool/result":
                 self._put(row, _results(data["message"]))
+            case _:
+                self._note(row.get("type"), data)
+
+    def _note(self, kind: object, data: Json) -> None:
+        """Take a row that is no message, but tells what a call came to."""
+        log = self.log
+        match kind:
+            case "compaction/summary":
+                log.spend(_usage(data), text_in(data, "model"))
+            case "session/end-seed" if data.get("inherited"):
+                for entry in log.entries:
+                    entry.inherited = True
             case "turn/end":
                 log.fail(text_in((data.get("reason") or {}).get("error") or {}, "message"))
 
     def _put(self, row: Json, blocks: list[Block]) -> None:
         log, change = self.log, row.get("surfaceOp")
         if not isinstance(change, dict):
-            usage = usage_in(row["data"].get("usage"), INPUTS, "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-            log.add(blocks, usage, injected=(row["data"].get("source") or {}).get("form") == "notice")
+            log.add(blocks, _usage(row["data"]), injected=(row["data"].get("source") or {}).get("form") == "notice")
         elif row["type"] == "tool/result":
             index = self.entries[row["seq"]] = self.entries[change["startSeq"]]
             log.prune(index, blocks)
@@ -73,6 +86,10 @@ class _Reader:
             end = places.get(self.entries.get(change["endSeq"], -1), len(history))
             log.compact(blocks, history[:start], history[max(start, end + 1) :])
         self.entries[row["seq"]] = log.head
+
+
+def _usage(data: Json) -> Usage | None:
+    return usage_in(data.get("usage"), INPUTS, "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 
 
 def _said(role: Role, message: Json) -> list[Block]:

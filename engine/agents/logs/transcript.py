@@ -10,12 +10,11 @@ from msgspec import Struct, field
 from engine.context.budget import Usage
 from engine.context.events import Block
 from engine.wire.codec import Json
+from engine.wire.usage import tokens_in
 
 ROOT = -1
 NOWHERE = -2  # the parent of an entry that only a compacted history holds
 LAST_TIME = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-LONG_WRITES = "ephemeral_1h_input_tokens"
-MAX_TOKENS = 1 << 28  # a larger count in a log is damage
 
 
 class Entry(Struct):
@@ -31,6 +30,8 @@ class Entry(Struct):
     error: str = ""  # of an aside without blocks: what the provider answered in place of a reply
     pruned: list[Block] | None = None  # what the agent has since put in a tool result's place
     history: list[int] | None = None  # of a summary: all that the agent holds after compacting, itself included
+    call_id: str = ""  # names the call that its usage is of, alike in every log that has a copy
+    inherited: bool = False  # a fork began with it, so its usage is on another session's bill
 
     @property
     def summary(self) -> Block:
@@ -49,6 +50,7 @@ class Transcript(Struct):
     system: str = ""
     tools: list[Json] = field(default_factory=list)
     window_tokens: int = 0  # as the agent believed it
+    subscription: bool = False  # the log says that a plan paid for it
     started: float = 0
     now: float = 0  # the time of the newest row that had one
     entries: list[Entry] = field(default_factory=list)
@@ -71,6 +73,12 @@ class Transcript(Struct):
     def set_aside(self, blocks: list[Block]) -> None:
         if blocks := [block for block in blocks if block.text]:
             self.entries.append(Entry(blocks, self.now, self.head, aside=True))
+
+    def spend(self, usage: Usage | None, model: str = "", call_id: str = "") -> None:
+        """Note a call that left no message, such as a compaction or a reply that broke off."""
+        if usage:
+            entry = Entry([], self.now, self.head, usage, aside=True, model=model or self.model, call_id=call_id)
+            self.entries.append(entry)
 
     def fail(self, error: str) -> None:
         """Note that the provider answered the newest request with an error."""
@@ -115,13 +123,8 @@ class Format(Struct, frozen=True):
     usual_places: Callable[[], list[Path]]
 
 
-def tokens_in(counts: Json, *names: str) -> int:
-    """The sum of some counts, of which any may be missing."""
-    return sum(int(n) for name in names if isinstance(n := counts.get(name), int | float) and 0 < n < MAX_TOKENS)
-
-
 def usage_in(counts: object, inputs: Sequence[str], output: str, cached: str, written: str = "") -> Usage | None:
-    if not isinstance(counts, dict) or not (total := tokens_in(counts, *inputs)):
+    """Read a log's counts by their names. `inputs` are those that add up to the whole input."""
+    if not (total := tokens_in(counts, *inputs)):
         return None
-    long = tokens_in(by_lifetime, LONG_WRITES) if isinstance(by_lifetime := counts.get("cache_creation"), dict) else 0
-    return Usage(total, tokens_in(counts, output), tokens_in(counts, cached), tokens_in(counts, written), long)
+    return Usage(total, tokens_in(counts, output), tokens_in(counts, cached), tokens_in(counts, written))

@@ -6,10 +6,12 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from engine.agents.logs.transcript import ROOT, Format, Transcript, usage_in
+from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Role
 from engine.wire import messages, parts
 from engine.wire.codec import Json, dumps_text
 from engine.wire.parts import text_in
+from engine.wire.usage import dollars_in
 
 # pi's own wording, which has to match for a resumed session to be recognised.
 COMPACTED = (
@@ -33,7 +35,12 @@ class _Reader:
         if "parentId" in row:
             log.head = self.heads.get(row["parentId"], log.head)
         log.tick(row.get("timestamp"))
+        first = len(log.entries)
         self._read(row)
+        if row.get("type") in ("compaction", "branch_summary"):
+            log.spend(_usage(row))
+        for entry in log.entries[first:]:  # a fork's copies keep their times
+            entry.inherited = bool(log.forked_from) and entry.time < log.started
         self.heads[str(row.get("id"))] = log.head
 
     def _read(self, row: Json) -> None:
@@ -76,9 +83,11 @@ class _Reader:
                 if message.get("stopReason") in ("error", "aborted"):
                     log.set_aside(blocks)
                     log.fail(text_in(message, "errorMessage") if message["stopReason"] == "error" else "")
+                    log.spend(_usage(message))
+                elif blocks:
+                    log.add(blocks, _usage(message))
                 else:
-                    inputs = ("input", "cacheRead", "cacheWrite")
-                    log.add(blocks, usage_in(message.get("usage"), inputs, "output", "cacheRead", "cacheWrite"))
+                    log.spend(_usage(message))
             case "toolResult":
                 content = [self._part(part) for part in message["content"]]
                 result = parts.read_result(messages.NAME, _call_id(text_in(message, "toolCallId")), content, b"")
@@ -115,6 +124,13 @@ class _Reader:
             case "text":
                 return Block(Role.ASSISTANT, Kind.TEXT, text_in(part, "text"))
         return parts.read_part(messages.NAME, Role.ASSISTANT, part)
+
+
+def _usage(holder: Json) -> Usage | None:
+    """Read a call's counts and its cost. pi gives a cost of 0 where it knows no price."""
+    counts = holder.get("usage") or {}
+    usage = usage_in(counts, ("input", "cacheRead", "cacheWrite"), "output", "cacheRead", "cacheWrite")
+    return usage and replace(usage, cost=dollars_in(counts.get("cost"), "total") or None)
 
 
 def _call_id(logged: str) -> str:
