@@ -21,7 +21,8 @@ from config.cli import USERS_ENVIRONMENT
 from config.supervisor import LOG, PID_FILE, SUPERVISOR
 
 START_SECONDS = 60
-OF_ONE_RUN = ("TURNLEAF_CONNECT", "TURNLEAF_KEY", "TURNLEAF_SERVER")  # nothing that a server needs
+# What an agent's plugin is told, and no server needs.
+OF_ONE_RUN = [f"TURNLEAF_{name}" for name in ("CONNECT", "KEY", "SERVER", "BUDGET", "FROM", "PROJECT", "BASE_URL")]
 
 
 def running() -> Address | None:

@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from argparse import ArgumentTypeError
+from argparse import ArgumentTypeError, BooleanOptionalAction
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from pydantic import TypeAdapter
 from config import background
 from config.cli import USERS_ENVIRONMENT
 from config.sections import UpstreamUrl
+from config.setup.changes import Changes
 from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import Start
@@ -34,11 +35,17 @@ NOT_FOUND = 127  # as a shell has it
 OUR_SEGMENTS = re.compile(rf"/to/({keys.PATTERN.pattern}/)?({launch_headers.MARK}[\w-]*/)?")
 
 
+class NoServerError(CommandError):
+    """No server answers, or this machine's did not start."""
+
+
 class Connection(Struct, frozen=True):
-    server: str
-    is_remote: bool
-    key: str
-    facts: dict[str, str]
+    """A server, and what it is told of this run. The default is none, which is enough to read an agent's files."""
+
+    server: str = ""
+    is_remote: bool = False
+    key: str = ""
+    facts: dict[str, str] = {}
     notice: str = ""
 
     def base_url(self, provider: str, **local_facts: str) -> str:
@@ -51,18 +58,25 @@ class Connection(Struct, frozen=True):
         path = self.ask("route", url=provider)["path"] if self.is_remote else upstreams.register(provider)
         return f"{self.server}/to/{key}{segment}{path}"
 
-    def start(self, program: str, arguments: list[str]) -> Start:
-        """Gather what an agent's launcher needs."""
+    def start(self, program: str, arguments: list[str], files: Changes, *, gateway: bool = False) -> Start:
+        """Gather what an agent's launcher needs. `files` are the agent's, with an earlier set-up taken back."""
         flags = [f"--{name}={value}" for name, value in ({"project": "."} | self.facts).items()]
+        commands = {
+            "command": [*TURNLEAF, "connect", *flags],
+            "start": None if self.is_remote else [*TURNLEAF, "start"],
+        }
         variables = {
             "TURNLEAF_HOME": str(settings.HOME),
-            "TURNLEAF_CONNECT": json.dumps({"server": self.server, "command": [*TURNLEAF, "connect", *flags]}),
+            "TURNLEAF_CONNECT": json.dumps({"server": self.server, "gateway": gateway, **commands}),
             "TURNLEAF_SERVER": self.server if self.is_remote else "",
             "TURNLEAF_KEY": self.key,
+            **{f"TURNLEAF_{name.upper()}": value for name, value in self.facts.items()},
         }
         given = {name: value for name, value in variables.items() if value}
         static = settings.ASSETS / "static"
-        return Start(program, arguments, USERS_ENVIRONMENT, self.base_url, given, settings.HOME, static)
+        return Start(
+            program, arguments, USERS_ENVIRONMENT, self.base_url, given, settings.HOME, static, files.read, gateway
+        )
 
     def ask(self, route: str, **query: str) -> Any:
         """Call the server's API."""
@@ -80,7 +94,7 @@ class Connection(Struct, frozen=True):
             }
             raise CommandError(f"{self.server} answered {refusal.code}. {advice.get(refusal.code, '')}") from None
         except (OSError, ValueError) as problem:
-            raise CommandError(f"No Turnleaf answers at {self.server}: {problem}. Check the address.") from None
+            raise NoServerError(f"No Turnleaf answers at {self.server}: {problem}. Check the address.") from None
 
 
 def program_of(agent: str) -> str:
@@ -88,6 +102,19 @@ def program_of(agent: str) -> str:
         install = LAUNCHERS[agent].install
         raise CommandError(f"{agent} is not on PATH. Install it with: {install}", returncode=NOT_FOUND)
     return program
+
+
+def add_door_flag(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--gateway",
+        action=BooleanOptionalAction,
+        help="send the agent's requests through Turnleaf too, or use the plugin alone (default: by agent and provider)",
+    )
+
+
+def wants_gateway(options: dict[str, Any], start: Start) -> bool:
+    """Decide whether the gateway joins the plugin: as the flag says, or else as is usual for the agent."""
+    return bool(LAUNCHERS[options["agent"]].wants_gateway(start) if options["gateway"] is None else options["gateway"])
 
 
 def add_flags(parser: CommandParser, *, of_one_run: bool = True) -> None:
@@ -99,8 +126,11 @@ def add_flags(parser: CommandParser, *, of_one_run: bool = True) -> None:
     parser.add_argument("--key", help="your key for that server (default: TURNLEAF_KEY, which `ps` does not show)")
 
 
-def connect(options: dict[str, Any]) -> Connection:
-    """Make the connection that the flags ask for, and start this data folder's server if it is the one."""
+def connect(options: dict[str, Any], *, needs_server: bool = True) -> Connection:
+    """Make the connection that the flags ask for, and start this data folder's server if it is the one.
+
+    A plugin alone needs no server to begin with, so for it the lack of one is only a notice.
+    """
     remote = options["server"] or USERS_ENVIRONMENT.get("TURNLEAF_SERVER", "")
     key = (options["key"] or USERS_ENVIRONMENT.get("TURNLEAF_KEY", "")).strip()
     if key and not keys.PATTERN.fullmatch(key):
@@ -110,12 +140,24 @@ def connect(options: dict[str, Any]) -> Connection:
         told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
     if "from" in told and not (remote or key):
         told["from"] = _session_id(told["from"], told.get("project", ""))
-    if remote:
-        connection = Connection(_checked(remote, "The server's URL"), True, key, told)
+    connection = Connection(remote and _checked(remote, "The server's URL"), bool(remote), key, told)
+    try:
+        return _reached(connection)
+    except NoServerError as problem:
+        if needs_server:
+            raise
+        return replace(connection, notice=f"{problem}\nThe agent works without Turnleaf until a server answers.")
+
+
+def _reached(connection: Connection) -> Connection:
+    if connection.is_remote:
         theirs, ours = connection.ask("engine")["version"], version("turnleaf")
         return replace(connection, notice=f"That server is of version {theirs}, and this is {ours}." * (theirs != ours))
-    server = background.started()
-    return Connection(server.url, False, key, told, background.version_notice(server))
+    try:
+        server = background.started()
+    except CommandError as problem:
+        raise NoServerError(problem) from None
+    return replace(connection, server=server.url, notice=background.version_notice(server))
 
 
 def _tokens(text: str) -> int:

@@ -20,20 +20,33 @@ from engine.agents.edits import Edit
 class Record(msgspec.Struct):
     edits: list[Edit] = []
     folders: list[str] = []  # that had to be made
+    gateway: bool = True
 
 
 @dataclass
 class Changes:
     agent: str
     edits: list[Edit] = field(default_factory=list)  # those that change something
+    undone: list[Edit] = field(default_factory=list)  # the recorded ones that are taken back
     texts: dict[str, str | None] = field(default_factory=dict)  # each file as it will be. None deletes it
 
+    def read(self, path: Path) -> str | None:
+        """Return a file's text as it will be, or None if there will be no such file."""
+        with _naming(str(path)):
+            return self._text(str(path))
+
     def make(self, wanted: Iterable[Edit]) -> None:
+        """Plan edits. A file in which they only restore what was taken back is left alone."""
         for edit in wanted:
             with _naming(edit.path):
                 for change, text in edits.made(edit, self._text(edit.path)):
                     self.edits.append(change)
                     self.texts[edit.path] = text
+        for path in {edit.path for edit in self.undone}:
+            if {edit for edit in self.edits if edit.path == path} == {
+                edit for edit in self.undone if edit.path == path
+            }:
+                del self.texts[path]
 
     def remove(self, edit: Edit) -> None:
         """Take a setting out, whatever its value. That is not recorded."""
@@ -41,21 +54,24 @@ class Changes:
             if (before := self._text(edit.path)) and (text := edits.removed(edit, before)) != before:
                 self.texts[edit.path] = text
 
-    def undo(self) -> None:
+    def undo(self) -> "Changes":
+        """Plan to take back every recorded edit that still stands."""
         for edit in reversed(_record(self.agent).edits):
             with _naming(edit.path):
                 if (text := edits.undone(edit, before := self._text(edit.path))) != before:
-                    self.edits.append(edit)
+                    self.undone.append(edit)
                     self.texts[edit.path] = text
+        return self
 
-    def write_made(self) -> None:
+    def write_made(self, *, gateway: bool = True) -> None:
         """Write the record first, so that `--undo` also takes back a set-up that broke off."""
         record = _record(self.agent)
         missing = (takewhile(lambda folder: not folder.exists(), Path(path).parents) for path in self.texts)
-        record.edits += self.edits
-        record.folders += {str(folder) for folders in missing for folder in folders}
-        write(_record_path(self.agent), msgspec.json.encode(record).decode())
+        made = [*record.folders, *{str(folder) for folders in missing for folder in folders}]
+        self._write_record(Record([*record.edits, *self.edits], made, gateway))
         self._write()
+        if self.undone:
+            self._write_record(Record(self.edits, made, gateway))
 
     def write_undone(self) -> None:
         self._write()
@@ -63,6 +79,9 @@ class Changes:
             with suppress(OSError):  # the agent has put something of its own there
                 Path(folder).rmdir()
         _record_path(self.agent).unlink(missing_ok=True)
+
+    def _write_record(self, record: Record) -> None:
+        write(_record_path(self.agent), msgspec.json.encode(record).decode())
 
     def _text(self, path: str) -> str | None:
         if path in self.texts:
@@ -82,6 +101,16 @@ class Changes:
 
 def agents_set_up() -> list[str]:
     return sorted(path.stem for path in (settings.HOME / "setup").glob("*.json"))
+
+
+def recorded(agent: str) -> list[Edit]:
+    """List what `turnleaf setup` wrote for an agent."""
+    return _record(agent).edits
+
+
+def door(agent: str) -> bool | None:
+    """Say whether an agent was set up with the gateway. None if it is not set up."""
+    return _record(agent).gateway if _record_path(agent).exists() else None
 
 
 def write(path: Path, text: str, encoding: str = "utf-8") -> None:

@@ -25,6 +25,9 @@ class Start(Struct, frozen=True):
     variables: Mapping[str, str]  # by which the agent's plugin finds Turnleaf
     home: Path  # Turnleaf's data folder
     static: Path
+    read: Callable[[Path], str | None]  # a file of the agent's, as it would be without `turnleaf setup`
+    gateway: bool = True  # requests are to go through the gateway, beside the plugin
+    for_good: bool = False  # this is `turnleaf setup`
 
     def folder(self, variable: str, default: str) -> Path:
         return Path(self.environment.get(variable) or default).expanduser().absolute()
@@ -37,6 +40,12 @@ class Start(Struct, frozen=True):
             *(f"process.env.{name} ??= {json.dumps(value)};" for name, value in self.variables.items()),
         )
         return Edit(str(path), "file", (), "\n".join([*lines, ""]))
+
+    def copy(self, name: str, into: Path) -> list[Edit]:
+        """Make the files that install a folder of `static/` in the agent's own."""
+        source = self.static / name
+        files = sorted(path for path in source.rglob("*") if path.is_file())
+        return [Edit(str(into / path.relative_to(source)), "file", (), path.read_text("utf-8")) for path in files]
 
     def ask(self, *arguments: str) -> str:
         """What the agent prints about itself."""
@@ -52,11 +61,16 @@ class Launch(Struct, frozen=True):
 
 
 class Launcher(Struct, frozen=True):
+    """How one agent is started with Turnleaf, for one run or for good."""
+
     install: str  # the command that installs the agent
     prepare: Callable[[Start], Launch]
-    set_up: Callable[[Start], list[Edit]]  # what makes its own command go through Turnleaf
+    set_up: Callable[[Start], list[Edit]]  # all that its own command needs. An earlier set-up is taken back
     prefix: str = "/"  # of a typed command
     release: Callable[[Mapping[str, str]], int] | None = None  # frees its logs of what only Turnleaf can read
+    wants_gateway: Callable[[Start], bool] = lambda _: True  # if no flag says
+    bypass: Callable[[Start], Launch] = lambda start: Launch(start.arguments)  # overrules a set-up, for TURNLEAF_OFF
+    after_setup: str = ""  # what the user has yet to do
 
 
 def no_proxy(environment: Mapping[str, str], server: str) -> dict[str, str]:
@@ -64,7 +78,7 @@ def no_proxy(environment: Mapping[str, str], server: str) -> dict[str, str]:
     if not any(name.lower().endswith("_proxy") for name in environment):
         return {}
     exempt = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
-    hosts = filter(None, dict.fromkeys([*exempt.split(","), urlsplit(server).hostname]))
+    hosts = filter(None, dict.fromkeys([*exempt.split(","), urlsplit(server).hostname or "127.0.0.1"]))
     return dict.fromkeys(("no_proxy", "NO_PROXY"), "*" if exempt == "*" else ",".join(hosts))
 
 

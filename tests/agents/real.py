@@ -132,10 +132,11 @@ HABITS = {
 class RealAgent:
     """Runs through `turnleaf run`. Requests with tools are its steps, and get the script's moves."""
 
-    def __init__(self, kind, server, folder, window):
+    def __init__(self, kind, server, folder, window, gateway=None):
         self.name, self.habits, self.server = kind.partition("-")[0], HABITS[kind], server
         self.home, self.folder = folder / "home", folder / "project"
         self.url, self.session = f"{server.provider.url}/own", None
+        self.run_flags = {None: [], True: ["--gateway"], False: ["--no-gateway"]}[gateway]
         self.steps, self.others, self.script = [], [], []
         self.model = server.provider.model("*", rules=self.habits.rules, window=window, otherwise=self._move)
         path = os.pathsep.join([*map(str, PROGRAMS), os.environ["PATH"]])
@@ -166,7 +167,7 @@ class RealAgent:
         self.script = list(moves)
         arguments = [*map(self._filled, self.habits.resume if self.session else self.habits.start), *flags, text]
         done = subprocess.run(
-            [TURNLEAF, "run", self.name, *arguments],
+            [*self.command, *arguments],
             cwd=self.folder,
             env=self.env,
             stdin=subprocess.DEVNULL,
@@ -179,6 +180,18 @@ class RealAgent:
         assert (done.returncode, self.script) == (0, []), done.stdout[-1000:] + done.stderr[-2000:]
         self.session = self.session or self.sessions()[0]
         return done.stdout
+
+    def tool(self, name):
+        """The name under which the last step was offered one of Turnleaf's tools."""
+        return next(tool for tool in self.steps[-1].tools if tool.endswith(name))
+
+    def calling(self, name, /, **arguments):
+        """A move that calls one of Turnleaf's tools, by whichever door it came."""
+        return lambda _: call(self.tool(name), **arguments)
+
+    @property
+    def command(self):
+        return [TURNLEAF, "run", *self.run_flags, self.name]
 
     @property
     def cache_breaks(self):

@@ -14,8 +14,9 @@ import pytest
 
 from tests.agents.real import KEY
 from tests.rig import until
-from tests.rig.server import TURNLEAF
 from tests.rig.web import PATIENCE
+
+FLAGS = {"claude": ["--permission-mode=default"]}  # its auto mode would ask a model about each call
 
 
 class Terminal:
@@ -24,7 +25,7 @@ class Terminal:
     def __init__(self, agent, *command):
         if not shutil.which("tmux"):
             (pytest.fail if os.environ.get("CI") else pytest.skip)("This needs tmux.")
-        self.agent, self.command = agent, command or (TURNLEAF, "run", agent.name)
+        self.agent, self.command = agent, command or (*agent.command, *FLAGS.get(agent.name, ()))
         self.tmux = ["tmux", "-u", "-f", "/dev/null", "-L", f"turnleaf-{uuid.uuid4().hex[:8]}"]
         _skip_first_questions(agent)
 
@@ -61,6 +62,17 @@ class Terminal:
         until(lambda: self.screen.count(text) > before)
         time.sleep(0.3)  # or the agent takes the Enter for a part of a paste
         self._tmux("send-keys", "Enter")
+
+    def press(self, *keys):
+        self._tmux("send-keys", *keys)
+
+    def click(self, text):
+        """Click with the mouse on the last place that shows this text."""
+        self.shows(re.escape(text))
+        lines = self._tmux("capture-pane", "-p").splitlines()
+        row = max(n for n, line in enumerate(lines) if text in line)
+        place = f"{lines[row].index(text) + 2};{row + 1}"
+        self.press("-l", f"\x1b[<0;{place}M\x1b[<0;{place}m")
 
     def _tmux(self, *arguments):
         env = self.agent.env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"}

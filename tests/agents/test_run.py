@@ -10,7 +10,7 @@ import pytest
 
 from engine.gateway import launch_headers
 from engine.gateway.exchange import Exchange
-from tests.rig import Agent, fetch
+from tests.rig import Agent, fetch, free_port
 from tests.rig.server import TURNLEAF
 from tests.team.members import Member
 
@@ -216,3 +216,24 @@ def test_claude_keeps_a_status_line_of_the_users_own(user, provider):
     assert "status.py" in settings["statusLine"]["command"]
     user.write("project/.claude/settings.local.json", {"statusLine": {"type": "command", "command": "mine"}})
     assert user.run("claude", ANTHROPIC_BASE_URL=provider.url)["settings"] == []
+
+
+def test_the_plugin_is_told_the_door_the_runs_facts_and_how_to_start_the_server(user):
+    env = user.run("--no-gateway", "--budget", "64k", "pi", TURNLEAF_FROM="an outer run's")["env"]
+    assert (env["TURNLEAF_BUDGET"], env["TURNLEAF_PROJECT"]) == ("64000", str(user.project))
+    connect = json.loads(env["TURNLEAF_CONNECT"])
+    assert connect["gateway"] is False and "TURNLEAF_FROM" not in env
+    assert "is running" in subprocess.check_output(connect["start"], env=env, text=True)
+    assert json.loads(user.run("--gateway", "pi")["env"]["TURNLEAF_CONNECT"])["gateway"] is True
+
+
+def test_turnleaf_off_starts_the_agent_as_it_is_and_no_server(user):
+    started = user.run("pi", "--help", TURNLEAF_OFF="1", TURNLEAF_HOME=str(user.folder / "data"))
+    assert started["arguments"] == ["--help"] and "TURNLEAF_CONNECT" not in started["env"]
+    assert user.said == "" and not (user.folder / "data/server.json").exists()
+
+
+def test_only_the_gateway_needs_a_server_to_begin_with(user):
+    away = {"TURNLEAF_SERVER": f"http://127.0.0.1:{free_port()}"}
+    assert user.run("--no-gateway", "pi", **away) and "works without Turnleaf until" in user.said
+    assert user.run("--gateway", "pi", **away) is None and "No Turnleaf answers" in user.said

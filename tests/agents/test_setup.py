@@ -172,3 +172,12 @@ def test_any_json_file_gets_the_settings_and_is_restored_to_the_byte(table, env,
 )
 def test_a_toml_file_changes_in_one_string(text, edited):
     assert made_and_undone(text, Edit("", "toml", ("p", "url"), '"new"')) == edited
+
+
+def test_setting_up_again_replaces_the_earlier_set_up_and_one_undo_takes_all_back(user):
+    setup(user, "pi", "--budget=64k")
+    assert "already" in setup(user, "pi", "--budget=64k")
+    assert "plugin alone" in setup(user, "pi", "--no-gateway")
+    assert not any(b"64000" in text for text in files_in(user.folder / ".pi").values())
+    setup(user, "pi", "--undo")
+    assert not (user.folder / ".pi").exists()

@@ -9,57 +9,71 @@ from django.core.management import CommandError, CommandParser
 from django.db import connections
 
 from config.address import sign_in_link
+from config.background import OF_ONE_RUN
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_flags, connect, program_of
+from config.connection import Connection, add_door_flag, add_flags, connect, program_of, wants_gateway
 from config.management.base import ArchiveCommand
-from config.setup.changes import agents_set_up
+from config.setup.changes import Changes, agents_set_up
 from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
-from engine.agents.starting import LaunchError, no_proxy
+from engine.agents.starting import Launch, LaunchError, Start, no_proxy
 
 NOT_RUNNABLE = 126  # as a shell has it
-RESUME = "Plain `{agent}` goes around Turnleaf, also to resume, until you do `turnleaf setup {agent}`."
+SWITCHES = ("--gateway", "--no-gateway")  # every other flag of ours has a value
+RESUME = "Plain `{agent}` runs without Turnleaf, also to resume, until you do `turnleaf setup {agent}`."
 
 
 class Command(ArchiveCommand):
-    help = "Start an agent through Turnleaf, and Turnleaf if need be."
+    help = "Start an agent with Turnleaf's plugin, and Turnleaf if need be."
 
     def add_arguments(self, parser: CommandParser) -> None:
         add_flags(parser)
+        add_door_flag(parser)
         parser.add_argument("agent", choices=LAUNCHERS)
         parser.add_argument("arguments", nargs=argparse.REMAINDER, default=[], help="the agent's own")
 
     def run_from_argv(self, argv: list[str]) -> None:
         at = 2
-        while at < len(argv) and argv[at].startswith("--"):  # each flag of ours has a value
-            at += 1 if "=" in argv[at] else 2
+        while at < len(argv) and argv[at].startswith("--"):
+            at += 1 if "=" in argv[at] or argv[at] in SWITCHES else 2
         self.arguments = argv[at + 1 :]  # argparse would drop a `--` from them
         super().run_from_argv(argv[: at + 1])
 
-    def handle(self, *args: Any, agent: str, **options: Any) -> None:
-        launcher, program = LAUNCHERS[agent], program_of(agent)
-        connection = connect(options | {"project": options["project"] or "."})
-        start = connection.start(program, self.arguments)
+    def handle(self, *args: Any, **options: Any) -> None:
+        agent = options["agent"]
+        program, files = program_of(agent), Changes(agent).undo()
         try:
-            launch = launcher.prepare(start)
-            lines = (
-                f"Turnleaf's dashboard: {_link(connection)}",
-                f"Type {launcher.prefix}turnleaf to see how full the window is, {launcher.prefix}smart-compact for a "
-                f"fresh one, or {launcher.prefix}rescue if it is stuck.",
-                "" if agent in agents_set_up() else RESUME.format(agent=agent),
-                connection.notice,
-                launch.notice,
-            )
-            print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)
-            if launcher.release and (connection.is_remote or connection.key):
-                _release_afterwards()
-            direct = {} if connection.is_remote else no_proxy(USERS_ENVIRONMENT, connection.server)
-            added = {**start.variables, **direct, **launch.environment}
-            _become([program, *launch.arguments], USERS_ENVIRONMENT | added)
+            alone = Connection().start(program, self.arguments, files)
+            is_off = USERS_ENVIRONMENT.get("TURNLEAF_OFF") == "1"
+            launch = LAUNCHERS[agent].bypass(alone) if is_off else _launch(options, alone, files)
+            inherited = {name: value for name, value in USERS_ENVIRONMENT.items() if name not in OF_ONE_RUN}
+            _become([program, *launch.arguments], {**inherited, **launch.environment})
         except LaunchError as problem:
             raise CommandError(problem) from None
         except OSError as problem:
             raise CommandError(f"{agent} did not start: {problem}", returncode=NOT_RUNNABLE) from None
+
+
+def _launch(options: dict[str, Any], alone: Start, files: Changes) -> Launch:
+    """Connect to the server, tell the user where it is, and return how the agent starts with it."""
+    agent, gateway = options["agent"], wants_gateway(options, alone)
+    launcher = LAUNCHERS[agent]
+    connection = connect(options | {"project": options["project"] or "."}, needs_server=gateway)
+    start = connection.start(alone.program, alone.arguments, files, gateway=gateway)
+    launch = launcher.prepare(start)
+    lines = (
+        connection.server and f"Turnleaf's dashboard: {_link(connection)}",
+        f"Type {launcher.prefix}turnleaf to see how full the window is, {launcher.prefix}smart-compact for a "
+        f"fresh one, or {launcher.prefix}rescue if it is stuck.",
+        "" if agent in agents_set_up() else RESUME.format(agent=agent),
+        connection.notice,
+        launch.notice,
+    )
+    print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)
+    if launcher.release and (connection.is_remote or connection.key):
+        _release_afterwards()
+    direct = {} if connection.is_remote else no_proxy(USERS_ENVIRONMENT, connection.server)
+    return Launch(launch.arguments, {**start.variables, **direct, **launch.environment})
 
 
 def _link(connection: Connection) -> str:

@@ -6,13 +6,14 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
+from msgspec.structs import replace
 
 from config import address
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_flags, connect, program_of
+from config.connection import Connection, add_door_flag, add_flags, connect, program_of, wants_gateway
 from config.management.base import ArchiveCommand, terminal_safe
 from config.setup import login
-from config.setup.changes import Changes, agents_set_up
+from config.setup.changes import Changes, agents_set_up, door
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import LaunchError
 from engine.gateway import keys
@@ -22,7 +23,7 @@ PROXY = "Your HTTP proxy would be asked for Turnleaf. Add {host} to NO_PROXY in 
 
 
 class Command(ArchiveCommand):
-    help = "Make an agent's own command go through Turnleaf, which then starts at login."
+    help = "Give an agent's own command the plugin, for good. Turnleaf then starts at login."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("agent", choices=LAUNCHERS)
@@ -30,40 +31,44 @@ class Command(ArchiveCommand):
         parser.add_argument("--dry-run", action="store_true", help="only show what would change")
         parser.add_argument("--yes", action="store_true", help="do not ask, even in a terminal")
         add_flags(parser, of_one_run=False)
+        add_door_flag(parser)
 
-    def handle(self, *args: Any, agent: str, **options: Any) -> str:
+    def handle(self, *args: Any, **options: Any) -> str:
+        agent = options["agent"]
         try:
             return self._undo(agent, options) if options["undo"] else self._set_up(agent, options)
         except (LaunchError, OSError) as problem:
             raise CommandError(problem) from None
 
     def _set_up(self, agent: str, options: dict[str, Any]) -> str:
-        program, connection, changes = program_of(agent), connect(options), Changes(agent)
+        launcher, program, changes = LAUNCHERS[agent], program_of(agent), Changes(agent).undo()
+        gateway = wants_gateway(options, replace(Connection().start(program, [], changes), for_good=True))
+        connection = connect(options)
         if connection.notice and not connection.is_remote:
             raise CommandError(connection.notice)
-        changes.make(LAUNCHERS[agent].set_up(connection.start(program, [])))
-        port, lines = urlsplit(connection.server).port or 0, list(_listed(changes, undoing=False))
+        changes.make(launcher.set_up(replace(connection.start(program, [], changes, gateway=gateway), for_good=True)))
+        port, lines = urlsplit(connection.server).port or 0, list(_listed(changes))
         is_foreign = login.path().exists() and not login.is_ours()
         if at_login := not (connection.is_remote or is_foreign or login.is_installed(port)):
             lines += [str(login.path()), f"  start Turnleaf at login, on port {port}"]
-        if not lines:
-            return f"{agent} already goes through Turnleaf."
+        how = "by its plugin and the gateway" if gateway else "by its plugin alone"
+        if not lines and door(agent) in (gateway, None):
+            return f"{agent} already works with Turnleaf, {how}."
         if not self._agreed(lines, options):
             return "Nothing was changed."
-        changes.write_made()
+        changes.write_made(gateway=gateway)
         if not connection.is_remote:
             (settings.HOME / address.PORT_FILE).write_text(str(port))
         if at_login:
             login.install(port)
-        done = f"`{agent}` now goes through Turnleaf. `turnleaf setup {agent} --undo` takes that back."
-        return "\n".join([done, *_warnings(connection, is_foreign=is_foreign)])
+        done = f"`{agent}` now works with Turnleaf, {how}. `turnleaf setup {agent} --undo` takes that back."
+        return "\n".join(filter(None, [done, launcher.after_setup, *_warnings(connection, is_foreign=is_foreign)]))
 
     def _undo(self, agent: str, options: dict[str, Any]) -> str:
         if agent not in agents_set_up():
             return f"{agent} is not set up for this data folder."
-        changes, is_last = Changes(agent), agents_set_up() == [agent]
-        changes.undo()
-        lines = list(_listed(changes, undoing=True))
+        changes, is_last = Changes(agent).undo(), agents_set_up() == [agent]
+        lines = list(_listed(changes))
         if at_login := is_last and login.is_ours():
             lines += [str(login.path()), "  remove the file"]
         if not self._agreed(lines, options):
@@ -75,7 +80,7 @@ class Command(ArchiveCommand):
             (settings.HOME / address.PORT_FILE).unlink(missing_ok=True)
         if release := LAUNCHERS[agent].release:
             release(USERS_ENVIRONMENT)
-        return f"`{agent}` goes to its provider again, from its next start. `turnleaf stop` ends the server."
+        return f"`{agent}` runs without Turnleaf, from its next start. `turnleaf stop` ends the server."
 
     def _agreed(self, lines: list[str], options: dict[str, Any]) -> bool:
         for line in lines:
@@ -88,17 +93,21 @@ class Command(ArchiveCommand):
             return False
 
 
-def _listed(changes: Changes, *, undoing: bool) -> Iterator[str]:
+def _listed(changes: Changes) -> Iterator[str]:
     """List the changes by setting. A diff would show their neighbours, which may be keys."""
     for path, text in changes.texts.items():
         yield path
-        settings_ = [edit for edit in changes.edits if edit.path == path and edit.keys and edit.new != "{}"]
-        if text is None or not settings_:
+        undone, made = (
+            [edit for edit in edits if edit.path == path and edit.keys and edit.new != "{}"]
+            for edits in (changes.undone, changes.edits)
+        )
+        values = {edit.keys: edit.old for edit in undone if edit not in made}
+        values |= {edit.keys: edit.new for edit in made if edit not in undone}
+        if text is None or not values:
             yield "  remove the file" if text is None else "  write the file"
             continue
-        for edit in settings_:
-            name, value = ".".join(edit.keys), edit.old if undoing else edit.new
-            yield f"  remove {name}" if value is None else f"  set {name} = {value}"
+        for name, value in values.items():
+            yield f"  remove {'.'.join(name)}" if value is None else f"  set {'.'.join(name)} = {value}"
 
 
 def _warnings(connection: Connection, *, is_foreign: bool) -> Iterator[str]:
