@@ -32,6 +32,7 @@ class Session(Body):
     title: str
     project: str = Field(description="The repository or folder that it works in, or empty.")
     agent: str
+    door: str = Field(description="`plugin`, `gateway` or `both`. Empty for a session that was only imported.")
     upstream: str
     model: str
     window_no: int

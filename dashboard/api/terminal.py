@@ -3,13 +3,12 @@
 from typing import Annotated
 
 from django.http import Http404
-from django.utils.translation import gettext as _
 from ninja import Query, Router, Schema
 
 from dashboard.access import find_session
 from dashboard.api.auth import Asked
 from engine.gateway.upstreams import path_to
-from engine.operations.reports import meter_line, notices
+from engine.operations.reports import notices, terminal_line
 
 router = Router(tags=["terminal"], by_alias=True)
 
@@ -31,9 +30,8 @@ class StatusLine(Schema):
 @router.get("/status-line", response=StatusLine)
 def status_line(request: Asked, session_id: Annotated[str, Query(alias="sessionId")]) -> object:
     """A session's meter in one line, and its newest rollovers, rescues and mends. It holds none of its content."""
-    if session := find_session(request.auth, session_id):
-        return {"line": f"Turnleaf · {meter_line(session)}", "notices": notices(session)}
-    return {"line": f"Turnleaf · {_('ready')}"}
+    session = find_session(request.auth, session_id)
+    return {"line": terminal_line(session), "notices": notices(session) if session else []}
 
 
 @router.get("/route", response=Route)

@@ -1,5 +1,6 @@
 """The agents: how each names its session, marks its own text, is started, and keeps its log."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ from engine.wire.request import Request
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
 BUDGET_HEADER = "x-turnleaf-budget"
 PROJECT_HEADER = "x-turnleaf-project"
+_OUR_TEXT = re.compile(r"\s*(?:<system-reminder>\s*)?\[smart-compact (reminder|notice|project)\]")
 _UNREAD = tuple(start for agent in AGENTS for start in agent.unread)
 
 
@@ -50,7 +52,9 @@ def identify(headers: Headers, request: Request) -> tuple[Agent, Caller]:
     agent, caller = next((each, caller) for each in (*AGENTS, GENERIC) if (caller := each.identify(headers, request)))
     folder = headers.get(PROJECT_HEADER, "").encode("latin-1", errors="replace")  # it may be raw UTF-8
     budget = parse_budget(headers[BUDGET_HEADER]) if headers.get(BUDGET_HEADER) else None
-    return agent, structs.replace(caller, folder=unquote(folder), budget=budget)
+    return agent, structs.replace(
+        caller, folder=unquote(folder), budget=budget, subscribed=claude.is_subscribed(headers)
+    )
 
 
 def agent_named(name: str) -> Agent:
@@ -70,6 +74,8 @@ def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
         return labels.PLAIN
     if not block.text or block.text.isspace():
         return labels.INJECTED
+    if ours := _OUR_TEXT.match(block.text):  # a plugin gave it to the agent
+        return labels.REMINDER if ours[1] == "reminder" else labels.INJECTED
     if before and before.topic == labels.PREFACE.topic:
         return labels.INJECTED
     return agent.label(block) or (labels.STANDING if block.role is Role.SYSTEM else labels.PLAIN)

@@ -5,7 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from engine.context.events import Block, Event, Label, Task
+from engine.context.events import Block, Event, Kind, Label, Task
+from engine.context.standing import in_force
+from engine.wire.codec import Json
 from engine.wire.request import Request
 
 Headers = Mapping[str, str]  # with lower-case names
@@ -33,6 +35,12 @@ class Caller(Struct, frozen=True):
     purpose: Purpose = Purpose.MAIN
     folder: str = ""  # where it works, if a header says so
     budget: int | None = None  # likewise
+    subscribed: bool = False  # a subscription pays, whose provider wants the tools and the system prompt as they came
+
+
+def standing_texts(lineage: Sequence[Event], facts: Json) -> list[str]:
+    """List the instructions that a window must repeat for an agent that sends none of them again."""
+    return [event.block.text for event in in_force(lineage) if event.block.kind is Kind.TEXT]
 
 
 class Agent(Struct, frozen=True):
@@ -52,4 +60,5 @@ class Agent(Struct, frozen=True):
     compacts_at: Callable[[int], int] = lambda _: 0  # by the model's window: where it compacts by itself, or 0
     compacts_on: CompactsOn | None = None
     release: Callable[[str, str], bool] | None = None  # frees a session's log, in a folder, of Turnleaf's items
+    restored: Callable[[Sequence[Event], Json], list[str]] = standing_texts  # from a lineage and its plugin's facts
     unread: tuple[str, ...] = ()  # how its system texts start that the model never reads

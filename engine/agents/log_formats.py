@@ -9,7 +9,7 @@ from engine.agents.claude import log as claude
 from engine.agents.codex import log as codex
 from engine.agents.dsh import log as dsh
 from engine.agents.logs.rows import LogError, Rows
-from engine.agents.logs.transcript import Transcript
+from engine.agents.logs.transcript import Reader, Transcript
 from engine.agents.pi import log as pi
 from engine.context.events import Role
 from engine.wire.codec import Json
@@ -44,6 +44,11 @@ def usual_places() -> list[Path]:
 def logs_in(folder: Path) -> list[Path]:
     found = (path for path in folder.rglob("*.jsonl*") if path.name.endswith(SUFFIXES) and path.is_file())
     return dsh.newest_versions(sorted(found))
+
+
+def reader_for(transcript: Transcript) -> Reader | None:
+    """Make the reader of an agent's rows, if it has a log."""
+    return next((each.reader(transcript) for each in FORMATS if each.agent == transcript.agent), None)
 
 
 def read_log(rows: Rows) -> Transcript:

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from engine.context.events import Block, Event, Kind, Note, Role, Tag, Trigger, Window
+from engine.context.events import Block, Event, Kind, Note, Role, Tag, Window
 from engine.context.identity import has_random_id, hashed, reply_fingerprint
 from engine.context.message import Message
 from engine.context.notes import Version, notes_on
@@ -116,7 +116,7 @@ class TreeIndex:
         """
         points = [self._last_said_before.get(place.key, place.key) if place else 0]
         if (summary := self.keyed.get(points[0])) and summary.tag is Tag.SUMMARY:
-            kept = (w for w in self.windows.values() if w.cut <= w.at and w.trigger is Trigger.COMPACTION)
+            kept = (w for w in self.windows.values() if w.cut <= w.at and w.is_carried)
             cuts = (self.events.get(w.cut) for w in kept if carries(summary.block.text, w))
             points += [self._key_said_before(cut) for cut in cuts if cut][::-1]
         keys = (hashed(key, fingerprint) for said in points for key in (said, *self._injected_after.get(said, ())))

@@ -106,7 +106,7 @@ class _Walk:
     def _unseen_step(self, summary: Event, later: Iterator[Message]) -> list[Event]:
         """Return the step to put back after a summary: one whose result the agent compacted before the model saw it."""
         window = self._compaction_carried_by(summary.block)
-        if window is None or self.tree.events[window.at].block.kind is not Kind.RESULT:
+        if window is None or window.by_plugin or self.tree.events[window.at].block.kind is not Kind.RESULT:
             return []
         step = list(takewhile(lambda event: event.seq >= window.cut, self.tree.index.ancestry(window.at)))[::-1]
         keeps_it = any(call.call_id == step[-1].block.call_id for message in later for call in message.calls)
@@ -183,7 +183,7 @@ class _Walk:
     def _compaction_carried_by(self, block: Block) -> Window | None:
         if HEADER not in block.text:
             return None
-        compactions = (w for w in reversed(self.tree.index.windows.values()) if w.trigger is Trigger.COMPACTION)
+        compactions = (w for w in reversed(self.tree.index.windows.values()) if w.is_carried)
         return next((window for window in compactions if view.carries(block.text, window)), None)
 
     def _open_for_summary(self, summary: Block) -> int:

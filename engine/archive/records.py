@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import cast
 
+import msgspec
+
 from engine.archive import models
 from engine.archive.compression import checksum, pack, pack_bytes, printable, unpack, unpack_bytes
-from engine.context.events import Block, Event, Kind, Role, Tag, Trigger, Window
+from engine.context.events import Block, Event, Kind, Role, Tag, Tail, Trigger, Window
 from engine.context.notes import Version
 
 _PLACE = ("seq", "parent", "tokens", "time", "tag", "topic", "window", "key", "seal")
@@ -78,6 +80,8 @@ def window_row(session: models.Session, window: Window) -> models.Window:
         body=pack(window.anchor),
         trigger=str(window.trigger),
         previous=window.previous,
+        held=window.held,
+        tail=msgspec.to_builtins(window.tail),
     )
 
 
@@ -93,6 +97,8 @@ def window_of(row: models.Window) -> Window:
         excerpts=tuple((seq, chars) for seq, chars in row.excerpts),
         trigger=Trigger(row.trigger),
         previous=row.previous,
+        held=row.held,
+        tail=msgspec.convert(row.tail, Tail | None),
     )
 
 

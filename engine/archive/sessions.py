@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from engine.archive import db, trees
 from engine.archive.compression import printable
-from engine.archive.models import Session
+from engine.archive.models import ForgottenSession, Session
 from engine.archive.tree import Tree
 from engine.context import events
 from engine.context.identity import hashed
@@ -34,13 +34,27 @@ def owner() -> User:
 
 def named(user_id: int, name: str) -> Tree:
     """Return the user's session of that id, made if need be."""
+    if tree := existing(user_id, name):
+        return tree
+    with db.writing():
+        return trees.tree_of(Session.objects.get_or_create(user_id=user_id, name=stored_name(name))[0])
+
+
+def existing(user_id: int, name: str) -> Tree | None:
+    """Return the user's session of that id, if there is one."""
     name = stored_name(name)
     if tree := trees.cached(user_id, name):
         return tree
-    if not (session := Session.objects.filter(user_id=user_id, name=name).first()):
-        with db.writing():
-            session = Session.objects.get_or_create(user_id=user_id, name=name)[0]
-    return trees.tree_of(session)
+    session = Session.objects.filter(user_id=user_id, name=name).first()
+    return trees.tree_of(session) if session else None
+
+
+def note_forgotten(session: Session) -> None:
+    ForgottenSession.objects.get_or_create(user_id=session.user_id, hash=hashed(session.name))
+
+
+def was_forgotten(user_id: int, name: str) -> bool:
+    return ForgottenSession.objects.filter(user_id=user_id, hash=hashed(stored_name(name))).exists()
 
 
 def by_start(among: QuerySet[Session], start: str) -> Session:

@@ -27,12 +27,13 @@ class Source(StrEnum):
     CATALOGUE = "catalogue"
     FAMILY = "family"  # the catalogue's, for the newest model of the same family
     BOUNDED = "bounded"  # between the largest request that was taken and one that was refused
+    AGENT = "agent"  # as its plugin says that the agent has it
     ASSUMED = "assumed"
 
     @property
     def is_guess(self) -> bool:
         """Whether the size is too doubtful for a request to be cut before the provider has refused it."""
-        return self in (Source.FAMILY, Source.BOUNDED, Source.ASSUMED)
+        return self in (Source.FAMILY, Source.BOUNDED, Source.AGENT, Source.ASSUMED)
 
 
 class Cap(StrEnum):

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from engine.context import standing, user_messages, view
 from engine.context.anchor import AnchorInput, write_anchor
+from engine.context.budget import Band, Budget
 from engine.context.events import Event, Tag, Trigger, Window
 from engine.context.notes import by_author
 from engine.context.snapshot import Snapshot
@@ -15,6 +16,7 @@ from engine.context.tokens import tokens_of
 
 ANCHOR_CHARS_PER_FREE_TOKEN, MIN_ANCHOR_CHARS = 0.6, 500
 MATERIAL_RATIO = 0.6  # what was handed over with a request stays, if the window is then no fuller than this
+MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover that only a budget calls for
 _CLEAN_PAGE = (Trigger.MANUAL, Trigger.COMPACTION)
 
 
@@ -42,11 +44,23 @@ class Plan(Struct, frozen=True):
         return self.events > 0 and self.tokens > self.anchor_tokens
 
 
-def plan_rollover(snapshot: Snapshot, trigger: Trigger) -> Plan:
-    """Plan a rollover. A person gets a clean page; the gateway and the model, being in mid-work, keep recent steps."""
+def pressure_pays(budget: Budget, used: int, tail_ratio: float) -> bool:
+    """Whether a full window is worth rolling over, when that share of it lies past its opening.
+
+    Under a budget that the orders alone nearly fill, a new window at each step would cost more than it saves.
+    """
+    return tail_ratio >= MIN_TAIL_RATIO or budget.uncapped().band(used) is Band.FORCED
+
+
+def plan_rollover(snapshot: Snapshot, trigger: Trigger, most_kept: int | None = None) -> Plan:
+    """Plan a rollover. A person gets a clean page; the gateway and the model, being in mid-work, keep recent steps.
+
+    `most_kept`, if given, limits the tokens of those.
+    """
     budget, options = snapshot.budget, snapshot.budget.options.rollover
     if trigger not in _CLEAN_PAGE:
-        plan = plan_cut(snapshot, trigger, budget.share(options.retain_ratio))
+        tail = budget.share(options.retain_ratio)
+        plan = plan_cut(snapshot, trigger, tail if most_kept is None else min(tail, most_kept))
         if plan.size < budget.share(options.threshold_ratio):  # or large orders would leave no room for new work
             return plan
     return plan_cut(snapshot, trigger, 0)

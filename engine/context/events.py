@@ -1,5 +1,6 @@
 """The nouns that every layer shares: blocks, events, windows and notes."""
 
+import re
 from enum import StrEnum
 
 from msgspec import Raw, Struct
@@ -36,6 +37,9 @@ class Tag(StrEnum):
 
 
 _OURS = (Tag.HIDDEN, Tag.REMINDER)
+_OUR_TOOL = re.compile(
+    r"(?:^|[_.:/-])(?:ctx_notes|ctx_history|get_context_remaining|new_context|context_rescue(?:_estimate|_fold)?)$"
+)
 
 
 class Directive(StrEnum):
@@ -57,6 +61,27 @@ class Trigger(StrEnum):
     UNDO = "undo"
 
 
+class Keep(StrEnum):
+    """Where a plugin begins a window's tail, in terms that hold in its agent's own history."""
+
+    CALL = "call"  # at the reply that holds a certain tool call
+    TURN = "turn"  # after the newest reply
+    NOTHING = "nothing"
+
+
+class Tail(Struct, frozen=True):
+    """What a plugin was told to keep of the agent's history."""
+
+    keep: Keep
+    call_id: str = ""
+    mark: str = ""  # the plugin's own note of where the history ended
+
+
+def is_our_tool(name: str) -> bool:
+    """Whether a tool is Turnleaf's, under whatever prefix an agent offers it."""
+    return bool(_OUR_TOOL.search(name))
+
+
 class Block(Struct, frozen=True, gc=False):
     """One piece of a message, in no protocol's spelling."""
 
@@ -74,6 +99,11 @@ class Block(Struct, frozen=True, gc=False):
     cache_mark: bytes = b""
     raw: Raw | None = None  # the message that it was part of
     siblings: int = 0  # blocks in that message, so that an untouched one can go upstream byte for byte
+
+    @property
+    def is_our_tool(self) -> bool:
+        """Whether this is a call to one of Turnleaf's tools, or its result. Through a plugin the agent runs those."""
+        return self.kind in (Kind.CALL, Kind.RESULT) and is_our_tool(self.name)
 
     def detached(self) -> "Block":
         """Return it as the archive keeps it: without the request that brought it."""
@@ -135,6 +165,22 @@ class Window(Struct, frozen=True):
     excerpts: tuple[tuple[int, int], ...] = ()  # events cut to head and tail: seq, and characters kept of each
     trigger: Trigger | None = None
     previous: int = 0  # the window that undo goes back to
+    held: bool = False  # the agent has put it in place of its history, for good
+    tail: Tail | None = None  # of a window that a plugin applies, whose anchor is then its whole opening
+
+    @property
+    def by_plugin(self) -> bool:
+        return self.tail is not None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the agent has given up the history before it."""
+        return self.held or self.trigger is Trigger.COMPACTION
+
+    @property
+    def is_carried(self) -> bool:
+        """Whether its anchor comes back from the agent, as a message of the history."""
+        return self.is_final or self.by_plugin
 
 
 class Note(Struct, frozen=True):

@@ -32,22 +32,26 @@ def tail_start(path: Sequence[Event], window: Window) -> int:
     """Find the index in a path at which a window's tail begins."""
     if not window.cut:  # an anchor that another session handed over comes after the opening instructions
         return len(list(takewhile(_is_instruction, path))) if window.anchor else 0
-    if (summary := _carrier(path, window)) is not None:
+    if (summary := carrier(path, window)) is not None:
         return next((i + 1 for i in reversed(range(summary)) if path[i].block.role in (Role.ASSISTANT, Role.TOOL)), 0)
     exact = next((i for i in reversed(range(len(path))) if path[i].seq == window.cut), None)
     # Where the agent rewrote the event at the cut, begin after the newest one that is older.
     older = next((i + 1 for i in reversed(range(len(path))) if path[i].seq < window.cut), 0)
     start = older if exact is None else exact
+    if window.by_plugin:  # which has made its cut already
+        return start
     return max((i for i in step_starts_near(path, start) if i <= start), default=0)
 
 
 def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[int, Event]) -> list[Event]:
     """Return what stands before the tail, so that the model never loses its orders (law 5)."""
+    if window.by_plugin:
+        return [_ours(window.anchor)] if carrier(path, window) is None else []
     if not window.cut:
         return [*map(_detached, path[:start]), _ours(window.anchor)] if window.anchor else []
     # Only the tail as it was at the opening counts, for the opening must not change as the tail grows (law 3).
     end = next((i + 1 for i in range(start, len(path)) if path[i].seq == window.at), start)
-    carried = _carrier(path, window)
+    carried = carrier(path, window)
     in_tail = {event.block.text for event in path[start : max(end, carried or 0)] if event.block.role is Role.USER}
     resent = {event.seq: event for event in path[:start]}
     withdrawn_after = _sent_whole_from(path)
@@ -164,7 +168,7 @@ def _is_left_out(event: Event, window: Window) -> bool:
     return event.tag is Tag.COMMAND
 
 
-def _carrier(path: Sequence[Event], window: Window) -> int | None:
+def carrier(path: Sequence[Event], window: Window) -> int | None:
     """Find the index of the agent's summary that holds this window's anchor, if there is one."""
     tagged = ((i, e) for i, e in enumerate(path) if e.tag)
     later = ((i, e) for i, e in tagged if e.tag is Tag.SUMMARY and e.seq >= window.cut)  # summaries open alike

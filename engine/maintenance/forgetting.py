@@ -9,6 +9,7 @@ from engine import search
 from engine.archive import prompts, trees
 from engine.archive.db import writing
 from engine.archive.models import Note, Session
+from engine.archive.sessions import note_forgotten
 from engine.archive.signals import session_changed
 
 ATTEMPTS = 5  # each waits as long as any write does
@@ -41,6 +42,7 @@ def _delete(session: Session) -> None:
     search.forget(session.pk)
     _delete_admin_history(session)
     Session.objects.filter(pk=session.pk).delete()
+    note_forgotten(session)
     prompts.delete_unused(session.user_id)
 
 

@@ -8,7 +8,7 @@ from zstandard import ZstdError
 from engine.archive import prompts, records
 from engine.archive.compression import checksum, unpack_bytes
 from engine.archive.models import Prompt, Session, Window
-from engine.context.events import Kind, Role, Tag, Trigger
+from engine.context.events import Kind, Role, Tag
 from engine.context.identity import hashed
 
 UNREADABLE = (ZstdError, TypeError, ValueError)
@@ -87,7 +87,7 @@ def _window_problems(row: Window, kinds: Mapping[int, str], numbers: set[int]) -
             yield f"needs event {seq}, which is missing"
     if window.previous and (window.previous not in numbers or window.previous >= window.number):
         yield f"follows window #{window.previous}, which is missing or comes later"
-    if window.trigger is Trigger.COMPACTION:  # the agent made that cut, and its tail may be still to come
+    if window.is_carried:  # the agent made that cut, and its tail may be still to come
         return
     if max((window.cut, *window.pointers, *dict(window.excerpts))) > max(kinds):
         yield "reaches past the last event"

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.tree import Tree
-from engine.context.commands import Command
+from engine.context.commands import Command, parse_command
 from engine.context.events import Trigger
+from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.operations import pins, receipts
 from engine.operations.budget import set_budget_at
@@ -74,6 +75,26 @@ COMMANDS: dict[str, Operation] = {
     "rescue-status": lambda use: rescue_status_at(use.tree, use.snapshot),
     "turnleaf": _turnleaf,
 }
+
+
+class Offer(Struct, frozen=True):
+    """A command as an agent's own menu lists it."""
+
+    name: str
+    description: str
+    arguments: str = ""
+
+
+def offered(options: Options) -> list[Offer]:
+    """List the commands that the settings allow."""
+    subcommands = " | ".join(f"{name} {each.arguments}".rstrip() for name, each in SUBCOMMANDS.items())
+    offers = [
+        Offer("smart-compact", _("Open a fresh context window, with no model call"), "[TEXT]"),
+        Offer("turnleaf", _("Show how full the window is, or pin a text, or set a budget"), f"[{subcommands}]"),
+        Offer("rescue", _("Bring a stuck session back to life"), "[status]"),
+        Offer("rescue-status", _("Say whether the session fits, and what a rescue would do")),
+    ]
+    return [offer for offer in offers if parse_command(f"/{offer.name}", options)]
 
 
 def run(session: Session, command: Command, origin: str) -> Outcome:

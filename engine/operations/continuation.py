@@ -1,5 +1,7 @@
 """Going on from another session of the project: its anchor opens this one's window, with no model call."""
 
+from collections.abc import Callable
+
 from django.conf import settings
 from django.utils.translation import gettext as _
 
@@ -14,10 +16,20 @@ from engine.context.snapshot import Snapshot
 from engine.context.tokens import count
 from engine.operations import receipts
 from engine.operations.outcome import Outcome
+from engine.operations.rollover import note_declined
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
 
 MAX_CANDIDATES = 10  # of the project's latest sessions, which may hold nothing but typed commands
+
+
+def continue_new_session(tree: Tree, snapshot: Callable[[], Snapshot], start: str) -> None:
+    """Go on from the session that `turnleaf run --from` names. Sub-agents and resumed sessions get the flag too."""
+    session = tree.session
+    if session.continued_from or session.parent_name or tree.index.last_reply(session.head):
+        return
+    if not (outcome := continue_at(tree, snapshot(), start)).ok:
+        note_declined(tree, outcome.receipt)
 
 
 def continue_at(tree: Tree, snapshot: Snapshot, start: str) -> Outcome:

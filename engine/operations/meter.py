@@ -1,9 +1,11 @@
 """The meter on a session's row: the figures that the engine acts on and the dashboard shows. Only this writes them."""
 
+from collections.abc import Sequence
+
 from engine.archive.models import Session
 from engine.context import budget as rules
 from engine.context.budget import Budget, Cap, Source, Usage
-from engine.context.events import Kind, Window
+from engine.context.events import Event, Kind, Window
 from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
@@ -47,11 +49,15 @@ def record_request(session: Session, prompt: Prompt, rendering: Rendering, budge
 
 def record_window(session: Session, snapshot: Snapshot, window: Window) -> None:
     """Set the meter for a window, without a request."""
-    shown = snapshot.visible(window)
-    enter_window(session, window.number)
+    record_shown(session, snapshot.visible(window), window.number, snapshot.budget)
+
+
+def record_shown(session: Session, shown: Sequence[Event], window_no: int, budget: Budget) -> None:
+    """Set the meter by the events that a window shows."""
+    enter_window(session, window_no)
     session.result_tokens = tokens_of(event for event in shown if event.block.kind is Kind.RESULT)
     session.message_tokens = tokens_of(shown) - session.result_tokens
-    update_totals(session, snapshot.budget)
+    update_totals(session, budget)
 
 
 def record_prompt(session: Session, system_tokens: int, tools_tokens: int) -> None:

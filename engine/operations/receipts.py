@@ -41,6 +41,7 @@ SOURCES = {
     Source.CATALOGUE: gettext_lazy("from the catalogue"),
     Source.FAMILY: gettext_lazy("as the newest listed model of its family"),
     Source.BOUNDED: gettext_lazy("between the largest request taken and one refused, for a day"),
+    Source.AGENT: gettext_lazy("as the agent has it"),
     Source.ASSUMED: gettext_lazy("assumed"),
 }
 CAPS = {

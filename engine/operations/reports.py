@@ -14,6 +14,7 @@ from msgspec import Struct
 from engine.archive import counters, incidents, trees
 from engine.archive.mends import mends_of
 from engine.archive.models import Incident, Session, UsageRecord, Window
+from engine.archive.plugin_state import plugin_of
 from engine.archive.tree import Tree
 from engine.context import ladder, reminders, tokens
 from engine.context.cut import plan_rollover
@@ -38,14 +39,18 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         _("Window #%(number)d is %(share)s full · %(used)s of %(size)s tokens")
         % {"number": number, "share": f"{used / size:.0%}", "used": f"{used:,}", "size": f"{size:,}"},
         receipts.cap_line(budget),
-        _next_window(snapshot, used),
+        _next_window(snapshot, used) if plugin_of(session).has_opener else barred(session, budget.options),
         refusals.held_back(session),
         *billing.cost_lines(session),
         pins.listed(session),
-        _("This session's page: %s") % f"{origin}/sessions/{quote(session.name, safe='')}/",
+        _("This session's page: %s") % page_of(session, origin),
         usage,
     )
     return Outcome(True, receipts.success(*lines), number)
+
+
+def page_of(session: Session, origin: str) -> str:
+    return f"{origin}/sessions/{quote(session.name, safe='')}/"
 
 
 def _next_window(snapshot: Snapshot, used: int) -> str:
@@ -111,13 +116,21 @@ def meter_line(session: Session) -> str:
     return " · ".join(filter(None, parts)) if session.managed else _("not managed: the provider keeps the history")
 
 
+def terminal_line(session: Session | None) -> str:
+    return f"Turnleaf · {meter_line(session) if session else _('ready')}"
+
+
+def window_notice_id(number: int) -> str:
+    return f"window-{number}"
+
+
 def notices(session: Session) -> list[TerminalNotice]:
     """List the newest rollovers, rescues and mends that Turnleaf made by itself. They hold no content."""
     windows = session.windows.exclude(trigger__in=ASKED_FOR).exclude(receipt="").order_by("-number")
     opened = reversed(windows.values_list("number", "receipt")[:MAX_NOTICES])
     mended = (mend for mend in mends_of(session)[-MAX_NOTICES:] if not mend.undone)
     return [
-        *(TerminalNotice(f"window-{number}", receipt.partition("\n")[0]) for number, receipt in opened),
+        *(TerminalNotice(window_notice_id(number), receipt.partition("\n")[0]) for number, receipt in opened),
         *(
             TerminalNotice(f"mend-{mend.number}", receipts.success(_("Mended · %s") % mends.describe(mend)))
             for mend in mended

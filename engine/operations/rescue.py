@@ -8,15 +8,18 @@ from django.utils.translation import gettext as _
 
 from engine.archive import trees
 from engine.archive.models import Rescue, Session
+from engine.archive.plugin_state import plugin_of
 from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
 from engine.context import ladder
 from engine.context.adjustments import Cause
 from engine.context.cut import Plan
+from engine.context.errors import Fault, read_error
+from engine.context.events import Trigger
 from engine.context.ladder import Attempt, LadderResult, Reason
 from engine.context.options import RescueOptions
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts, refusals
+from engine.operations import receipts, refusals, rollover
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
@@ -38,11 +41,38 @@ def rescue_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False, fold_onl
     if not snapshot.budget.options.rescue.enabled:
         reason = _("Rescue is off, since config.toml has rescue.enabled = false.")
         return Outcome(False, receipts.failure(_("Not rescued"), reason), snapshot.window.number)
+    if plugin_of(tree.session).is_alone:
+        return _by_new_window(tree, snapshot, preview=preview, fold_only=fold_only)
     if not fold_only and (answer := refusals.answer(tree, snapshot, preview=preview)):
         return answer
     if not preview:
         tree.session.note_hopeless(0)
     return carry_out(tree, snapshot, ladder.on_request(snapshot, fold_only=fold_only), MANUAL, preview=preview)
+
+
+def _by_new_window(tree: Tree, snapshot: Snapshot, *, preview: bool, fold_only: bool) -> Outcome:
+    """Rescue a session that has no gateway. All that a plugin can change of a request is its window."""
+    session, options, number = tree.session, snapshot.budget.options, snapshot.window.number
+    if fold_only or rollover.barred(session, options):
+        return rollover.roll_over_at(tree, snapshot, Trigger.MANUAL, preview=preview)
+    replied = next((event.seq for event in reversed(snapshot.lineage) if event.is_reply), 0)
+    refusal = session.refusals.filter(at__gte=replied, window=number).order_by("id").last()
+    quoted = refusals.quoted(refusal) if refusal else ""
+    is_curable = refusal and new_window_may_cure(refusal.error, options.rescue)
+    if not is_curable and session.used_tokens <= snapshot.budget.window * options.rescue.fit_ratio:
+        headline = _("Not rescued · a new window would not help") if refusal else ""
+        receipt = receipts.failure(headline or _("Nothing to rescue · the session fits its window"), quoted)
+        return Outcome(False, receipt, number)
+    if preview:
+        return Outcome(True, receipts.success(_("Window #%d would open") % snapshot.next_number, quoted), number)
+    return rollover.ask_plugin(tree, snapshot, Trigger.OVERFLOW)
+
+
+def new_window_may_cure(error: str, options: RescueOptions) -> bool:
+    """Whether a provider's error names the history as its cause: its size, one of its blocks, or its thinking."""
+    said = read_error(error, 400, options.extra_patterns)  # an agent tells its plugin the words alone
+    names_a_block = said.fault is Fault.REQUEST and bool(said.defects or said.thinking_rules or said.location)
+    return options.acts and (said.is_about_size or names_a_block)
 
 
 def carry_out(tree: Tree, snapshot: Snapshot, result: LadderResult, cause: Cause, *, preview: bool = False) -> Outcome:

@@ -2,8 +2,9 @@
 
 from django.utils.translation import gettext as _
 
-from engine.archive import trees
+from engine.archive import plugin_state, trees
 from engine.archive.models import Incident, Session
+from engine.archive.plugin_state import Duty, Wish, plugin_of
 from engine.archive.tree import Tree
 from engine.context.cut import Plan, plan_rollover
 from engine.context.events import Trigger
@@ -27,18 +28,33 @@ def roll_over_at(tree: Tree, snapshot: Snapshot, trigger: Trigger, *, preview: b
 
 
 def apply(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) -> Outcome:
-    """Open a planned window, or refuse it if it gains nothing."""
-    bar = barred(tree.session, snapshot.budget.options)
-    if bar or not plan.gains:
-        reason = bar or receipts.too_little(snapshot, plan)
-        if not preview:
-            note_declined(tree, reason)
-        headline = _("No new window") if bar else _("No new window · too little to archive")
-        return Outcome(False, receipts.failure(headline, reason), snapshot.window.number)
+    """Open a planned window, or have the session's plugin open it. One that gains nothing is refused."""
+    if barred(tree.session, snapshot.budget.options) or not plan.gains:
+        return decline(tree, snapshot, plan, preview=preview)
+    if not preview and Duty.WINDOWS in plugin_of(tree.session).duties:
+        return ask_plugin(tree, snapshot, plan.window.trigger or Trigger.MANUAL)
     receipt = receipts.opened(snapshot, plan, preview=preview)
     if not preview:
         open_window(tree, snapshot, plan, receipt)
     return Outcome(True, receipt, plan.window.number, plan.window.anchor)
+
+
+def decline(tree: Tree, snapshot: Snapshot, plan: Plan, *, preview: bool = False) -> Outcome:
+    bar = barred(tree.session, snapshot.budget.options)
+    reason = bar or receipts.too_little(snapshot, plan)
+    if not preview:
+        note_declined(tree, reason)
+    headline = _("No new window") if bar else _("No new window · too little to archive")
+    return Outcome(False, receipts.failure(headline, reason), snapshot.window.number)
+
+
+def ask_plugin(tree: Tree, snapshot: Snapshot, trigger: Trigger) -> Outcome:
+    """Leave a rollover for the session's plugin, which takes it up with its next call."""
+    session = tree.session
+    plugin_state.update(session, wish=Wish(session.window_no, trigger, snapshot.focus))
+    tree.save(touch=False)
+    receipt = receipts.success(_("Window #%d opens before the agent's next step") % snapshot.next_number)
+    return Outcome(True, receipt, snapshot.window.number)
 
 
 def barred(session: Session, options: Options) -> str:
@@ -47,6 +63,8 @@ def barred(session: Session, options: Options) -> str:
         return _("Compaction is left to the agent, since config.toml has rollover.enabled = false.")
     if not session.managed:
         return _("The provider keeps this session's history, so Turnleaf cannot manage it.")
+    if not plugin_of(session).has_opener:
+        return _("Without the gateway only this agent itself can open a window. Type /compact in it.")
     return ""
 
 

@@ -8,9 +8,10 @@ from django.conf import settings
 from engine.agents import agent_named
 from engine.archive import mends, trees
 from engine.archive.models import Session
+from engine.archive.plugin_state import plugin_of
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
-from engine.context.budget import Budget, Cap
+from engine.context.budget import Budget, Cap, Source
 from engine.context.continuation import inherited_by
 from engine.context.events import Event, Kind, Tag
 from engine.context.options import Options
@@ -22,8 +23,19 @@ from engine.context.traits import Traits
 def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
     """Work out a session's window, and the size that its bands go by."""
     budget, rollover = budget_for(session.model, traits, options, session.scale), options.rollover
-    compacts_at = rollover.compacts_at.get(session.agent, agent_named(session.agent).compacts_at(budget.window))
+    plugin = plugin_of(session)
+    if plugin.window_tokens and budget.source in (Source.FAMILY, Source.ASSUMED):
+        budget = Budget(plugin.window_tokens, Source.AGENT, options, session.scale).capped(
+            budget.cap, budget.cap_source
+        )
+    compacts_at = plugin.compacts_at or agent_named(session.agent).compacts_at(budget.window)
+    compacts_at = rollover.compacts_at.get(session.agent, compacts_at)
     return budget.capped(session.budget_or(rollover.budget_tokens), Cap.BUDGET).capped(compacts_at, Cap.AGENT)
+
+
+def session_budget(session: Session) -> Budget:
+    """The same by all that is known of its model now."""
+    return budget_of(session, traits_of(session), settings.OPTIONS)
 
 
 def head_snapshot(session: Session) -> Snapshot:

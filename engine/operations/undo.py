@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from engine.archive import trees
 from engine.archive.models import Session
+from engine.archive.plugin_state import plugin_of
 from engine.archive.tree import Tree
 from engine.context.budget import Band
 from engine.context.cut import Plan
@@ -29,10 +30,13 @@ def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome
 
     if not (before := tree.windows.get(live.previous)):
         return refused(_("The model already sees this session from its start."))
-    if live.trigger is Trigger.COMPACTION:
-        return refused(_("The agent compacted its own history, and does not send the earlier part any more."))
+    if live.is_final or (not live.cut and plugin_of(tree.session).is_alone and _has_been_answered(snapshot)):
+        reason = _("The agent has put this window in place of its own history, and cannot send the earlier one again.")
+        return refused(reason)
+    if live.by_plugin:  # the agent still has all of its history, which a gateway is not shown
+        snapshot = replace(snapshot, path=snapshot.lineage)
     # An undo of an undo goes further back, and never past a compaction.
-    previous = 0 if before.trigger is Trigger.COMPACTION else before.previous
+    previous = 0 if before.is_final else before.previous
     window = replace(snapshot.answered().successor(before, Trigger.UNDO), previous=previous)
     size = snapshot.size(window)
     if budget.band(budget.scaled(size)) is Band.FORCED:
@@ -49,3 +53,8 @@ def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome
     if not preview:
         open_window(tree, snapshot, Plan(window, size), receipt)
     return Outcome(True, receipt, window.number, window.anchor)
+
+
+def _has_been_answered(snapshot: Snapshot) -> bool:
+    """Whether the model has replied in the live window, so that a plugin has given it the window's anchor."""
+    return any(event.is_reply and event.seq > snapshot.window.at for event in snapshot.lineage)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zstandard import ZstdError
 
 from engine.archive.compression import unpack
-from engine.context.events import Kind, Tag
+from engine.context.events import Kind, Tag, is_our_tool
 
 CHUNK_CHARS = 600  # a long event is judged by its best chunk, so its length does not bury a match
 LAST_CHUNK_CHARS = 800  # no sliver is left over
@@ -69,7 +69,7 @@ class EventRow(NamedTuple):
 
     def worth(self, text: str) -> EventClass:
         """Class the event. Of the rounds with Turnleaf's own tools, only a note that was written says anything new."""
-        if self.tag == Tag.HIDDEN:
+        if self.tag == Tag.HIDDEN or is_our_tool(self.tool):
             return EventClass.ECHO if self.kind == Kind.CALL and _NOTE_WRITE.search(text) else EventClass.NOTHING
         if self.tag in _TAGS:
             return _TAGS[self.tag]

@@ -21,7 +21,7 @@ from engine.context.identity import hashed
 from engine.context.message import Message
 from engine.context.options import Options
 from engine.operations.reports import Measurements
-from engine.step import compaction, continuation, titles
+from engine.step import compaction, titles
 from engine.step.charges import charged
 from engine.step.incoming import Incoming, LocalReply, Passthrough
 from engine.step.outgoing import whole_history
@@ -30,6 +30,7 @@ from engine.wire.history import ParsedHistory, read_history
 from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
+FROM_HEADER = "x-turnleaf-from"
 Dispatched = Step | LocalReply | Passthrough
 ACCOUNT_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "openai-organization", "openai-project")
 
@@ -45,7 +46,7 @@ def dispatch(
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
-        origin, continues = _origin(headers), unquote(headers.get(continuation.HEADER, ""))
+        origin, continues = _origin(headers), unquote(headers.get(FROM_HEADER, ""))
         outcome = _in_its_session(
             Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin, continues, account)
         )

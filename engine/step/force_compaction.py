@@ -7,6 +7,7 @@ Its compaction is answered with the anchor, at no model call.
 from django.conf import settings
 
 from engine.agents.agent import CompactsOn, Headers
+from engine.archive.plugin_state import Duty
 from engine.context.events import Kind
 from engine.step.step import Step
 from engine.wire.codec import Json
@@ -39,7 +40,7 @@ def _ask(step: Step, patience: int = 1) -> bool:
     """Whether the history is heavy enough to ask now. If so, that is noted."""
     state = step.state
     incoming, rollover = state.incoming, state.incoming.options.rollover
-    if not (state.is_main and rollover.enabled and rollover.auto):
+    if not (state.is_main and rollover.enabled and rollover.auto) or state.leaves_to_plugin(Duty.WINDOWS):
         return False
     size, limit = (
         sum(map(len, incoming.request.messages)),

@@ -25,6 +25,7 @@ class InjectedPrompt(Struct, frozen=True):
     prompt: Prompt  # as the model gets it
     fields: Json  # the same, in the form that `Request.body` takes
     tools: Mapping[str, str]  # ours: from the name that the model calls to the tool's own
+    plugins_prefix: str | None = None  # where the agent's plugin offers ours instead: what their names start with
 
     @property
     def hash(self) -> int:
@@ -32,6 +33,8 @@ class InjectedPrompt(Struct, frozen=True):
 
     def name_of(self, tool: ToolSpec) -> str:
         """Return the name by which the model calls one of our tools. Empty if it is not offered."""
+        if self.plugins_prefix is not None:
+            return self.plugins_prefix + tool.name
         return next((called for called, own in self.tools.items() if own == tool.name), "")
 
 
@@ -49,6 +52,10 @@ def _injected(
 ) -> InjectedPrompt:
     fields = json.loads(prompt_bytes)
     taken = {tool.get("name") for tool in protocol.tools_in(fields)}
+    if specs.HISTORY.description.encode() in prompt_bytes:  # a plugin offers them, maybe inside a namespace
+        called = next((name for name in map(str, taken) if name.endswith(specs.HISTORY.name)), "")
+        prefix = called.removesuffix(specs.HISTORY.name)
+        return InjectedPrompt(read_prompt(protocol, fields, unread), raw_fields(fields), {}, prefix)
     loaded = sum(not tool.get("defer_loading") for tool in protocol.tools_in(fields))  # finding one must not move ours
     if (room := MAX_TOOLS - loaded) >= 0:  # an agent that brings more has a provider that takes more
         ours = ours[:room] if room >= 2 else ()  # the briefing names the first two

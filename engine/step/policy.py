@@ -3,26 +3,28 @@
 import logging
 from functools import partial
 
-from engine.archive import counters
+from engine.archive import counters, plugin_state
+from engine.archive.plugin_state import Duty
 from engine.context import reminders
 from engine.context.budget import Band, Budget
-from engine.context.cut import plan_rollover
+from engine.context.cut import plan_rollover, pressure_pays
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
 from engine.operations import rollover
-from engine.step import continuation, project_opening, user_edits
+from engine.operations.continuation import continue_new_session
+from engine.step import project_opening, user_edits
 from engine.step.recovery import overflow
 from engine.step.state import StepState, View
 from engine.tools import specs
 from engine.wire.arranging import takes_reminder
 
 log = logging.getLogger(__name__)
-MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover that only a budget calls for
 
 
 def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
-    continuation.continue_if_asked(state)
+    if state.incoming.continues:
+        continue_new_session(state.tree, state.snapshot, state.incoming.continues)
     view = state.render()
     if state.adjustments.window:
         return project_opening.add(state, view)
@@ -31,25 +33,27 @@ def before_send(state: StepState) -> View:
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
     options = state.incoming.options.rollover
     automatic = options.enabled and options.auto
-    if automatic and (trigger := _trigger(view)):
-        view = _roll_over(state, trigger)
-    if _cannot_fit(view.budget, view.used_tokens):
-        view = overflow.preflight(state, view)
-    if state.traits.refuses_reminders:
+    if not state.leaves_to_plugin(Duty.WINDOWS):
+        if automatic and (trigger := _trigger(state, view)):
+            view = _roll_over(state, trigger)
+        if _cannot_fit(view.budget, view.used_tokens):
+            view = overflow.preflight(state, view)
+    if state.traits.refuses_reminders or state.leaves_to_plugin(Duty.REMINDERS):
         return view
     view = user_edits.tell(state, project_opening.add(state, view))
     return _remind(state, view) if automatic else view
 
 
-def _trigger(view: View) -> Trigger | None:
+def _trigger(state: StepState, view: View) -> Trigger | None:
+    if wish := plugin_state.wish_of(state.tree.session):  # as by a tool that a plugin offers
+        return wish.trigger
     if Trigger.NEW_CONTEXT in view.rendering.total.topics:
         return Trigger.NEW_CONTEXT
     budget = view.budget
     if budget.band(view.used_tokens) is not Band.FORCED:
         return None
-    # Under a budget that the orders alone nearly fill, a new window at each step would cost more than it saves.
-    pays = tokens_of(view.rendering.path[view.rendering.start :]) >= view.own_tokens * MIN_TAIL_RATIO
-    return Trigger.PRESSURE if pays or budget.uncapped().band(view.used_tokens) is Band.FORCED else None
+    tail_ratio = tokens_of(view.rendering.path[view.rendering.start :]) / (view.own_tokens or 1)
+    return Trigger.PRESSURE if pressure_pays(budget, view.used_tokens, tail_ratio) else None
 
 
 def _roll_over(state: StepState, trigger: Trigger) -> View:

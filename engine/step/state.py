@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive import incidents, mends, projects, sessions
+from engine.archive import incidents, mends, plugin_state, projects, sessions
 from engine.archive.heads import newest_call
 from engine.archive.placement import place
+from engine.archive.plugin_state import Duty, plugin_of
 from engine.archive.traits import ModelKey, lessons_of
 from engine.archive.tree import Tree
 from engine.context.adjustments import Adjustments
@@ -110,9 +111,15 @@ class StepState:
         size = budget.scaled(prompt.system_tokens + prompt.tools_tokens + tokens_of(history))
         return size <= budget.size or (budget.source is Source.ASSUMED and not budget.cap)
 
+    def leaves_to_plugin(self, duty: Duty) -> bool:
+        """Whether the session's plugin does a job, so that the gateway must not."""
+        return duty in plugin_of(self.tree.session).duties
+
     @property
     def may_add_tools(self) -> bool:
-        """Whether neither the settings nor the provider keep Turnleaf's tools out."""
+        """Whether no plugin, subscription, setting or provider keeps Turnleaf's tools and briefing out."""
+        if self.incoming.caller.subscribed or self.leaves_to_plugin(Duty.TOOLS):
+            return False
         refused = self.traits.refuses_added_tools if self.brought_tools else self.traits.refuses_tools
         return not refused and self.incoming.upstream not in self.incoming.options.rollover.upstreams_without_tools
 
@@ -243,7 +250,11 @@ def _describe_session(state: StepState) -> None:
         projects.assign(session, folder)
     elif is_new:
         projects.assign(session, projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path))
-    ours = inject_tools(incoming.request, incoming.options, with_tools=state.may_add_tools)
-    session.set_tool_names(ours.name_of(specs.HISTORY), ours.name_of(specs.NOTES))
+    if session.plugin:
+        offers_tools = inject_tools(incoming.request, incoming.options, with_tools=False).plugins_prefix is not None
+        plugin_state.note_gateway(session, is_loaded=offers_tools)
+    if not state.leaves_to_plugin(Duty.TOOLS):
+        ours = inject_tools(incoming.request, incoming.options, with_tools=state.may_add_tools)
+        session.set_tool_names(ours.name_of(specs.HISTORY), ours.name_of(specs.NOTES))
     if not session.title:
         session.set_title(sessions.first_request_title(state.path))

@@ -50,6 +50,8 @@ NEW_CONTEXT = _tool("new_context", "Archive this context window and open a fresh
 RESCUE = _tool("context_rescue", "See whether the context fits, or shrink it.", action=_one_of("status", "rescue"))
 ESTIMATE = _tool("context_rescue_estimate", "Tell whether an error text is a context overflow.", text=TEXT)
 FOLD = _tool("context_rescue_fold", "Fold the oldest history into a digest.")
+READ_ONLY = (HISTORY, REMAINING, ESTIMATE)
+OPENING_WINDOWS = (NEW_CONTEXT, RESCUE, ESTIMATE, FOLD)  # of no use where Turnleaf cannot open one
 BY_NAME = {tool.name: tool for tool in (NOTES, HISTORY, REMAINING, NEW_CONTEXT, RESCUE, ESTIMATE, FOLD)}
 
 BRIEFING = (

@@ -24,7 +24,7 @@ TABLES: dict[str, type[Model]] = {
     "refusal": models.ErrorRecord,
 }
 _TYPES = {table: name for name, table in TABLES.items()}
-LOCAL = ("id", "user", "session", "version", "checksum", "shared", "account")  # of no use in another archive
+LOCAL = ("id", "user", "session", "version", "checksum", "shared", "account", "plugin")  # of no use elsewhere
 RENAMED = {"body": "text"}
 
 

@@ -88,6 +88,11 @@ def identify(headers: Headers, request: Request) -> Caller | None:
     return Caller(f"{session}:{agent}", f"{session}:{above}" if above else session, _purpose(headers, request))
 
 
+def is_subscribed(headers: Headers) -> bool:
+    """Whether a request is signed in to a Claude subscription. Other agents can do that too."""
+    return any(beta.strip().startswith("oauth-") for beta in headers.get("anthropic-beta", "").split(","))
+
+
 def _purpose(headers: Headers, request: Request) -> Purpose:
     """Tell what a request is for: by its header (sent with CLAUDE_CODE_GATEWAY_HINT_HEADERS=1), else by its words."""
     if stated := headers.get("x-claude-code-request-class"):

@@ -25,43 +25,64 @@ class LoggedHistory(Struct, frozen=True):
 _EMPTY = LoggedHistory([], [], [])
 
 
-def histories(log: Transcript) -> Iterator[LoggedHistory]:
-    """Yield a log's histories: at the end of each branch, on each side of a compaction, and at the head."""
-    history = _EMPTY
-    for entries, summary in _turning_points(log):
-        history = _read(log, entries, summary, history)
-        yield history
+class Histories:
+    """Walks through a transcript, which may go on growing."""
+
+    def __init__(self, log: Transcript) -> None:
+        self.log = log
+        self.walked = 0  # entries
+        self.newest = _EMPTY
+        self._held: list[int] = []
+        self._tip = ROOT
+        self._linear = 0  # from here on, each held entry is the child of the one before
+
+    def up_to(self, end: int) -> Iterator[LoggedHistory]:
+        """Walk on to an entry. Yield the histories at each branch's end, around each compaction, and at the head."""
+        for entries, summary in self._turning_points(end):
+            self.newest = _read(self.log, list(entries), summary, self.newest)
+            yield self.newest
+
+    def _turning_points(self, end: int) -> Iterator[tuple[list[int], int | None]]:
+        log = self.log
+        for index in range(self.walked, end):
+            entry = log.entries[index]
+            if entry.aside or entry.parent == NOWHERE:
+                continue
+            if entry.parent != self._tip:
+                yield self._held, None
+                self._go_back_to(entry.parent)
+            if entry.history is None:
+                self._held.append(index)
+            else:
+                yield self._held, None
+                self._held, self._linear = list(entry.history), len(entry.history)
+                yield entry.history, index
+            self._tip = index
+        self.walked, head = end, log.head
+        yield self._held, None
+        while head >= end:
+            head = log.entries[head].parent
+        if self._tip != head:
+            yield log.history(head), None
+
+    def _go_back_to(self, index: int) -> None:
+        at = bisect_left(self._held, index, self._linear)
+        if self._held[at : at + 1] == [index]:
+            del self._held[at + 1 :]
+        else:
+            self._held = self.log.history(index)
+            self._linear = len(self._held)
+
+    def as_sent(self) -> list[Message]:
+        """Return the newest history, with the tool results that the agent has cut down."""
+        entries = self.newest.entries
+        is_pruned = any(self.log.entries[index].pruned for index in entries)
+        return _read(self.log, entries, None, _EMPTY, pruned=True).messages if is_pruned else self.newest.messages
 
 
 def as_pruned(log: Transcript) -> list[Message]:
     """What the agent would send now, with the tool results that it has cut down."""
     return _read(log, log.history(log.head), None, _EMPTY, pruned=True).messages
-
-
-def _turning_points(log: Transcript) -> Iterator[tuple[list[int], int | None]]:
-    held: list[int] = []
-    tip, linear = ROOT, 0  # from `linear` on, each held entry is the child of the one before
-    for index, entry in enumerate(log.entries):
-        if entry.aside or entry.parent == NOWHERE:
-            continue
-        if entry.parent != tip:
-            yield held, None
-            at = bisect_left(held, entry.parent, linear)
-            if held[at : at + 1] == [entry.parent]:
-                held = held[: at + 1]
-            else:
-                held = log.history(entry.parent)
-                linear = len(held)
-        if entry.history is None:
-            held.append(index)
-        else:
-            yield held, None
-            held, linear = list(entry.history), len(entry.history)
-            yield entry.history, index
-        tip = index
-    yield held, None
-    if tip != log.head:
-        yield log.history(log.head), None
 
 
 def _read(

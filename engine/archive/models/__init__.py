@@ -5,7 +5,7 @@ from engine.archive.models.lookups import DistinctiveReply, PromptUse
 from engine.archive.models.notes import Note, ProjectNote, ProjectPin
 from engine.archive.models.rescues import ErrorRecord, Rescue
 from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
-from engine.archive.models.server import Counter, Incident, Key, Upstream
+from engine.archive.models.server import Counter, ForgottenSession, Incident, Key, PluginContact, Upstream
 from engine.archive.models.session import Session
 from engine.archive.models.traits import ModelTraits
 from engine.archive.models.usage import UsageRecord
@@ -15,6 +15,7 @@ __all__ = [
     "DistinctiveReply",
     "ErrorRecord",
     "Event",
+    "ForgottenSession",
     "Incident",
     "IndexMark",
     "IndexSegment",
@@ -22,6 +23,7 @@ __all__ = [
     "Key",
     "ModelTraits",
     "Note",
+    "PluginContact",
     "ProjectNote",
     "ProjectPin",
     "Prompt",

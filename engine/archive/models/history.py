@@ -82,6 +82,8 @@ class Window(models.Model):
     body = models.BinaryField()
     trigger = models.CharField(max_length=20)
     previous = models.IntegerField()
+    held = models.BooleanField(default=False)
+    tail = models.JSONField(null=True, blank=True)
     created = models.DateTimeField(default=timezone.now)
     receipt = models.TextField(blank=True)
     archived_events = models.IntegerField(default=0)

@@ -44,6 +44,35 @@ class Upstream(models.Model):
         return self.name
 
 
+class PluginContact(models.Model):
+    """When one user's plugin for one agent last called."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    agent = models.CharField(max_length=40)
+    agent_version = models.CharField(max_length=200, blank=True)
+    plugin_version = models.CharField(max_length=200, blank=True)
+    heard = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "agent"], name="one_contact")]
+
+    def __str__(self) -> str:
+        return self.agent
+
+
+class ForgottenSession(models.Model):
+    """The hash of a forgotten session's id. Its log is still on disk, and only `turnleaf import` brings that back."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    hash = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user", "hash"], name="one_forgotten")]
+
+    def __str__(self) -> str:
+        return f"{self.hash:x}"
+
+
 class Key(models.Model):
     """The hash of a key that lets one user in."""
 

@@ -35,8 +35,9 @@ class Session(models.Model):
     head_call = models.BigIntegerField(default=0)  # the fingerprint of its newest distinctive reply
     system_hash = models.BigIntegerField(default=0)  # of the agent's system prompt, to tell such sessions apart
     window_no = models.IntegerField(default=1)
-    history_tool = models.CharField(max_length=40, default="ctx_history")  # as its model knows these two
-    notes_tool = models.CharField(max_length=40, default="ctx_notes")
+    history_tool = models.CharField(max_length=100, default="ctx_history")  # as its model knows these two
+    notes_tool = models.CharField(max_length=100, default="ctx_notes")
+    plugin = models.JSONField(default=dict, blank=True)  # an `archive.plugin_state.PluginState`, if it has a plugin
 
     # A person's texts for every window.
     pins = models.JSONField(default=list, blank=True)
@@ -93,6 +94,14 @@ class Session(models.Model):
     def full_tokens(self) -> int:
         """The size at which its window counts as full."""
         return self.cap_tokens or self.window_tokens
+
+    @property
+    def door(self) -> str:
+        """How its agent has reached Turnleaf: `plugin`, `gateway` or `both`. Empty if it was only imported."""
+        return ("both" if self.upstream else "plugin") if self.plugin else "gateway" if self.upstream else ""
+
+    def set_plugin(self, state: dict[str, object]) -> None:
+        self.plugin = state
 
     def budget_or(self, default: int) -> int:
         return default if self.budget_tokens is None else self.budget_tokens

@@ -18,7 +18,7 @@ def work_since_notes(path: Sequence[Event], notes: Sequence[Note]) -> list[Event
     if not notes:
         return []
     written = max(note.at for note in notes)
-    later = [event for event in path if event.seq > written and not event.tag]
+    later = [event for event in path if event.seq > written and not event.tag and not event.block.is_our_tool]
     return later if any(event.is_agents_call or event.is_user_message for event in later) else []
 
 
