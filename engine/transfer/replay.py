@@ -16,7 +16,7 @@ from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import Histories, LoggedHistory
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
 from engine.archive import projects, prompts, records
-from engine.archive.cache import Placed
+from engine.archive.cache import Boundary, Placed
 from engine.archive.heads import newest_call
 from engine.archive.models import ErrorRecord, UsageRecord
 from engine.archive.placement import place
@@ -25,10 +25,12 @@ from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.budget import Usage, scale_of, was_truncated
 from engine.context.events import Event, Label, Role, Tag, Trigger, Window
-from engine.context.identity import hashed, squashed
+from engine.context.identity import common_prefix_length, hashed, squashed
+from engine.context.message import Message
 from engine.context.tokens import tokens_of
 from engine.operations import billing, meter, receipts, refusals
 from engine.operations.snapshots import session_budget
+from engine.transfer.relayed import RelayedReplies
 from engine.transfer.truncated_log import drop_torn_reply
 from engine.wire import messages as anthropic
 from engine.wire.prompt import Prompt, read_prompt
@@ -59,6 +61,7 @@ class Replay:
         self.log, self.tree, self.options = log, tree, settings.OPTIONS
         self.live = live  # the log is where the session stands now, whatever the archive has
         self.histories = Histories(log)
+        self.relayed = RelayedReplies(tree.index)
         self.injected: set[int] = set()  # by `id`: the blocks that the log says the agent wrote
         self.agent = _with_injected(agent_named(log.agent), self.injected)
         self.prompt, self.prompt_of = _prompt_in(log), (log.system, log.tools)
@@ -79,14 +82,17 @@ class Replay:
         self.known, end = session.last_seq, len(log.entries) if whole else self._newest_reply()
         self._take_in(log.entries[self.histories.walked : end])
         path = tree.cache.placed.path if tree.cache.placed else []
+        self.relayed.read(self.known)
         for history in self.histories.up_to(end):
             if history.summary is not None and not self._has_window(log.entries[history.summary]):
                 self._open_window(history, history.summary, path)
-            for start in range(history.shared, len(history.messages) + 1, MESSAGES_AT_ONCE):
+            for start in range(self._first_to_place(history), len(history.messages) + 1, MESSAGES_AT_ONCE):
                 if tree.unsaved_events >= MESSAGES_AT_ONCE:
                     pause()
                 path = self._place(history, start).path
-        placed = place(tree, self.histories.as_sent(), self.agent, self.options)
+        self._pass_relayed(self.histories.newest, messages := self.histories.as_sent())
+        placed = place(tree, messages, self.agent, self.options)
+        self.relayed.pass_over(session.last_seq)
         self._name()  # first, since the meter goes by the agent too
         if self._is_ahead(placed, is_end=end == len(log.entries)):
             self._describe()
@@ -119,8 +125,38 @@ class Replay:
                 self.injected.update(map(id, entry.blocks))
             if entry.aside:
                 self.asides[entry.parent].append(entry)
-        for index in [index for index in self.asides if index in self.seqs]:
+        for index in dict.fromkeys(entry.parent for entry in entries if entry.aside and entry.parent in self.seqs):
             self._set_aside(index)
+
+    def _first_to_place(self, history: LoggedHistory) -> int:
+        """Find the first message of a history that neither an earlier one nor the gateway has brought."""
+        self._pass_relayed(history, history.messages)
+        placed = self.tree.cache.placed
+        done = common_prefix_length(history.messages, placed.messages) if placed else 0
+        while done and not (placed and placed.boundaries[done].event):
+            done -= 1
+        self.sizes += [tokens_of(placed.path) if placed else 0] * (done + 1 - len(self.sizes))
+        return done
+
+    def _pass_relayed(self, history: LoggedHistory, messages: list[Message]) -> None:
+        """Have the next placement start after the newest reply that came through the gateway."""
+        tree = self.tree
+        if not (tree.session.upstream and (newest := self.relayed.newest_in(history))):
+            return
+        position, reply = newest
+        placed = tree.cache.placed
+        if (
+            placed
+            and common_prefix_length(messages, placed.messages) > position
+            and placed.boundaries[position + 1].event
+        ):
+            return
+        path = tree.index.lineage(reply.seq)
+        boundaries = [*[Boundary(0, None)] * (position + 1), Boundary(len(path), reply)]
+        tree.cache.placed = Placed(messages[: position + 1], path, boundaries)
+        for index in reversed(history.entries[: history.ends[position]]):
+            reply = self.relayed.matched.get(index, reply)
+            self.seqs.setdefault(index, reply.seq)
 
     def _place(self, history: LoggedHistory, start: int) -> Placed:
         placed = place(self.tree, history.messages[: start + MESSAGES_AT_ONCE], self.agent, self.options)

@@ -72,6 +72,22 @@ def test_a_log_adds_nothing_to_what_the_gateway_saw(server, writer, tmp_path):
     assert (both.counts(), both.agent.archived()[-1]) == ({1}, "Still going.")
 
 
+@pytest.mark.parametrize("writer", WIRES)
+def test_a_log_that_words_a_turn_differently_adds_neither_events_nor_cost(server, writer, tmp_path):
+    both = Both(server, writer)
+    both.offline(both.agent.session)
+    both.log.usage = 500
+    for request, reply in [("Ok.", "Sure."), ("Next.", "Yes."), ("Ok.", "Sure.")]:
+        both.agent.ask(f"The editor has b.py open, at line 12 of 400.\n{request}", reply)
+        both.log.ask(request).reply(reply)
+    before = server.api("GET", "/sessions")["items"][0]
+    assert "nothing new" in both.bring(tmp_path)
+    both.log.ask("Ok.").reply("Sure.")  # without Turnleaf
+    assert "2 events" in both.bring(tmp_path)
+    after = next(row for row in server.api("GET", "/sessions")["items"] if row["id"] == both.agent.session)
+    assert after["unpricedCalls"] == before["unpricedCalls"] + 1
+
+
 def test_the_model_recalls_what_an_imported_compaction_hid(server, tmp_path):
     both = Both(server, Pi)
     both.offline("otter")
