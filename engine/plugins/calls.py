@@ -59,7 +59,6 @@ def sync(user_id: int, call: wire.Sync, origin: str) -> Answer:
 
     def work(tree: Tree, answer: Answer) -> None:
         if call.button:
-            tree.save(touch=False)  # since the button's state is cached by the session's version
             reason = reports.state_of(tree.session).reason
             answer.button = wire.Button(enabled=not reason, label=_("New window"), reason=reason)
 
@@ -162,6 +161,7 @@ def _answer(call: Envelope, log: FollowedLog, origin: str, work: Work, tree: Tre
     if not (call.gateway and session.upstream):  # else the gateway keeps the meter
         session.set_model(session.upstream, sessions.stored_model(call.model or "") or session.model)
         meter.update_totals(session, session_budget(session))
+    tree.save(touch=False)  # first, since reports read the tables
     work(tree, answer)
     tree.save(touch=False)
 
