@@ -134,6 +134,27 @@ def test_the_migrations_are_up_with_the_models(db):
     call_command("makemigrations", check=True, dry_run=True)
 
 
+def tables_of(database):
+    """Each table's columns, indexes and foreign keys, less their order and their generated names."""
+    queries = (
+        "SELECT name, type, `notnull`, dflt_value, pk FROM pragma_table_info(?)",
+        "SELECT `table`, `from`, `to` FROM pragma_foreign_key_list(?)",
+        "SELECT `unique`, partial, (SELECT group_concat(name) FROM pragma_index_info(i.name))"
+        " FROM pragma_index_list(?) i",
+    )
+    with closing(sqlite3.connect(database)) as db:
+        names = [name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type != 'index'")]
+        applied = set(db.execute("SELECT app, name FROM django_migrations"))
+        return applied, {name: [set(db.execute(query, [name])) for query in queries] for name in names}
+
+
+def test_a_new_archive_is_the_one_that_the_migrations_would_make(provider):
+    with ExitStack() as stack:
+        made, migrated = (stack.push(Server(provider, env={"TURNLEAF_DATABASE_URL": ""})) for _ in range(2))
+        assert made.run("verify").returncode == migrated.run("migrate").returncode == 0
+        assert tables_of(made.home / "turnleaf.sqlite3") == tables_of(migrated.home / "turnleaf.sqlite3")
+
+
 def test_stated_limits_outlast_the_upgrade_and_guesses_do_not(unstarted):
     server, folder = unstarted, FOLDERS / "0.2.0"
     shutil.copytree(folder, server.home, dirs_exist_ok=True)
