@@ -1,45 +1,24 @@
-"""Django's settings, derived from the environment and the data folder."""
+"""Django's settings: those of core_settings.py, and what serving pages adds to them."""
 
 import socket
 from hashlib import sha256
-from pathlib import Path
 
-from config import stores
-from config.options import Environment, lasting_secret, read_options, with_upstreams
-from config.sections import Config
+from django.core.exceptions import ImproperlyConfigured
 
-_environment = Environment()
-_root = Path(__file__).resolve().parent.parent
+from config import core_settings
+from config.core_settings import *  # noqa: F403
+from config.core_settings import ASSETS, LISTENS_ON, OPTIONS, OPTIONS_MISTAKE, SECRET_KEY
 
-HOME = _environment.home.expanduser().absolute()
-HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-HOME.chmod(0o700)
-OPTIONS = with_upstreams(read_options(HOME / "config.toml"), _environment.upstreams)
-DEFAULT_OPTIONS = Config()
-OWNER_TOKEN = _environment.token or lasting_secret(HOME / "token")
-OFFLINE = _environment.offline
-ASSETS = _root if (_root / "manage.py").exists() else _root / "turnleaf_assets"
+if OPTIONS_MISTAKE:
+    raise ImproperlyConfigured(OPTIONS_MISTAKE)
 
-SECRET_KEY = f"turnleaf:{OWNER_TOKEN}"  # servers that share the token share sign-ins, and a new token ends them
 DEBUG = False
-ALLOWED_HOSTS = [
-    "localhost",
-    "127.0.0.1",
-    "[::1]",
-    socket.gethostname(),
-    *_environment.listens_on,
-    *OPTIONS.server.allowed_hosts,
-]
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", socket.gethostname(), *LISTENS_ON, *OPTIONS.server.allowed_hosts]
 ROOT_URLCONF = "config.urls"
 
 INSTALLED_APPS = [
-    "config",
-    "dashboard",
-    "engine",
-    "django.contrib.admin",
-    "django.contrib.auth",
-    "django.contrib.contenttypes",
-    "django.contrib.humanize",
+    *core_settings.INSTALLED_APPS,
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads its pages, so that no command has to
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
@@ -75,11 +54,6 @@ TEMPLATES = [
     }
 ]
 
-DATABASES = {"default": stores.database(_environment.database_url, HOME)}
-DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-REDIS_URL = _environment.redis_url
-CHANNEL_LAYERS = {"default": stores.channel_layer(REDIS_URL, DATABASES["default"]["NAME"])}
-
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 SERVESTATIC_USE_FINDERS = True
@@ -102,18 +76,4 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": ["'none'"],
         "object-src": ["'none'"],
     }
-}
-
-LANGUAGE_CODE = OPTIONS.server.language
-LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
-TIME_ZONE = "UTC"
-FORMAT_MODULE_PATH = "dashboard.formats"
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {message}", "style": "{", "datefmt": "%H:%M:%S"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"engine": {"level": "DEBUG" if OPTIONS.rescue.debug else "INFO"}, "django": {"level": "ERROR"}},
 }

@@ -4,6 +4,8 @@ from django.urls import include, path
 from dashboard import button, monitoring, signin
 from dashboard.api import api
 
+admin.autodiscover()
+
 urlpatterns = [
     path("healthz", monitoring.healthz),
     path("metrics", monitoring.metrics),

@@ -1,11 +1,16 @@
 """config.toml, as people write it."""
 
+import subprocess
+
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.core.management import load_command_class
 
+from config.cli import COMMANDS
 from config.options import read_options
 from config.sections import Config
 from tests.rig import Server
+from tests.rig.server import TURNLEAF
 
 pytestmark = pytest.mark.quick
 
@@ -98,3 +103,19 @@ def test_a_bad_value_stops_the_start_without_a_traceback(provider):
     ):
         pass
     assert "Traceback" not in str(ended.value)
+
+
+def test_a_typo_stops_neither_status_nor_stop(provider):
+    with Server(provider) as server:
+        server.configure("[memory]\nprojects = False")
+        status = server.run("status")
+        assert f"running at {server.url}" in status.stdout and "config.toml must be TOML" in status.stderr
+        assert "has stopped" in server.run("stop").stdout and server.process.wait(5) is not None
+        assert "not running" in server.run("status").stdout
+        assert "cannot start" in server.run("search", "anything").stderr
+
+
+def test_help_gives_each_commands_own_summary():
+    usage = subprocess.check_output([TURNLEAF, "--help"], text=True)
+    for name in (path.stem for path in COMMANDS.glob("[!_]*.py")):
+        assert f"  {name:<12}{load_command_class('config', name).help}\n" in usage

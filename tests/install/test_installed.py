@@ -90,7 +90,7 @@ def test_from_the_wheel_several_workers_are_whole(installed, from_wheel, postgre
 @pytest.mark.parametrize("store", ["DATABASE_URL=postgresql://127.0.0.1/team", "REDIS_URL=redis://127.0.0.1"])
 def test_without_the_team_extra_a_shared_store_says_what_to_install(installed, from_git, store):
     variable, url = f"TURNLEAF_{store}".split("=")
-    ran = installed(from_git, env={variable: url}).run("--help")
+    ran = installed(from_git, env={variable: url}).run("status")
     assert (ran.returncode, "Traceback" in ran.stderr) == (1, False)
     assert f"{variable} needs the `team` extra" in ran.stderr
 

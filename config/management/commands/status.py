@@ -28,6 +28,8 @@ class Command(ArchiveCommand):
         add_project_argument(parser, "list the sessions of")
 
     def handle(self, *args: Any, **options: Any) -> str:
+        if settings.OPTIONS_MISTAKE:
+            self.stderr.write(f"{settings.OPTIONS_MISTAKE}\nNo server starts until that is mended.")
         figures = _from_server() or _from_archive()
         if options["json"]:
             return json.dumps(figures, indent=2)
