@@ -1,13 +1,17 @@
 """Opening a window in time."""
 
+from itertools import takewhile
+
 from django.utils.translation import gettext as _
+from msgspec.structs import replace
 
 from engine.archive import plugin_state, trees
 from engine.archive.models import Incident, Session
 from engine.archive.plugin_state import Duty, Wish, plugin_of
 from engine.archive.tree import Tree
+from engine.context.commands import command_in
 from engine.context.cut import Plan, plan_rollover
-from engine.context.events import Trigger
+from engine.context.events import Tag, Trigger, Window
 from engine.context.options import Options
 from engine.context.snapshot import Snapshot
 from engine.operations import receipts
@@ -55,6 +59,30 @@ def ask_plugin(tree: Tree, snapshot: Snapshot, trigger: Trigger) -> Outcome:
     tree.save(touch=False)
     receipt = receipts.success(_("Window #%d opens before the agent's next step") % snapshot.next_number)
     return Outcome(True, receipt, snapshot.window.number)
+
+
+def left_behind(tree: Tree, seq: int) -> Window | None:
+    """Find a window that a person has just opened, if a history that ends at `seq` no longer runs through it.
+
+    That happens when the client drops or edits the last exchange. To go back any further is a rewind.
+    """
+    index, session = tree.index, tree.session
+    live = tree.windows[session.window_no]
+    if live.trigger is not Trigger.MANUAL or index.window_at(seq).number == live.number:
+        return None
+    if any(event.is_reply for event in takewhile(lambda event: event.seq > live.at, index.ancestry(session.head))):
+        return None  # it has been used
+    asked = next((event for event in index.ancestry(live.at) if event.is_user_message), None)
+    before = index.last_reply(asked.seq) if asked else None
+    return live if before is None or index.leads_to(before, seq) else None
+
+
+def open_again(tree: Tree, snapshot: Snapshot, lost: Window) -> Outcome:
+    """Open a window in place of one that was left behind. Its anchor is written anew, of what the history now holds."""
+    later = takewhile(lambda event: event.seq > lost.at, reversed(tree.events.values()))
+    typed = (command_in(event.block, snapshot.budget.options) for event in later if event.tag is Tag.COMMAND)
+    focus = next((command.text for command in typed if command and command.name == "smart-compact"), "")
+    return roll_over_at(tree, replace(snapshot, focus=focus), Trigger.MANUAL)
 
 
 def barred(session: Session, options: Options) -> str:

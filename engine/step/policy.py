@@ -25,6 +25,9 @@ def before_send(state: StepState) -> View:
     """Roll over, rescue and remind where each is due, and return the view that results."""
     if state.incoming.continues:
         continue_new_session(state.tree, state.snapshot, state.incoming.continues)
+    if lost := state.left_behind:
+        state.left_behind = None
+        rollover.open_again(state.tree, state.snapshot(), lost)
     view = state.render()
     if state.adjustments.window:
         return project_opening.add(state, view)

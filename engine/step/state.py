@@ -23,7 +23,7 @@ from engine.context.message import Message
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.context.traits import Lesson, Traits, with_lessons
-from engine.operations import forks, meter
+from engine.operations import forks, meter, rollover
 from engine.operations.snapshots import budget_of, snapshot_at, snapshot_at_head
 from engine.step.incoming import Incoming
 from engine.step.injection import InjectedPrompt, inject_tools
@@ -58,6 +58,7 @@ class StepState:
     last_event: Event  # where that which Turnleaf added to the history ends
     path: list[Event]
     adjustments: Adjustments = field(default_factory=Adjustments)
+    left_behind: Window | None = None  # one that a person opened on an exchange which the client has since changed
     tools_withdrawn: bool = False  # the model has to call a tool, and has called ours often enough
     tools_forbidden: bool = False  # it has had its last round with ours, and has to answer in words
 
@@ -226,6 +227,7 @@ def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -
     )
     window = tree.index.window_at(state.last_event.seq).number
     if state.is_main:
+        state.left_behind = rollover.left_behind(tree, state.last_event.seq)
         _describe_session(state)
         state.move_head(messages[-1].head_key, newest_call(messages))
         meter.enter_window(tree.session, window)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.rig import ANCHOR, call, filler, think
+from tests.rig import ANCHOR, call, filler, say, think
 
 pytestmark = pytest.mark.quick
 
@@ -200,3 +200,24 @@ def test_the_rollover_settings_move_the_reminders_the_threshold_and_the_tail(sta
     probe = agent.server.api("GET", "/engine")
     assert probe["reminderObserved"] == {"briefing": 2, "tier": 2, "grace": 0, "passFailures": 0}
     assert json.loads(agent.server.run("status", "--json").stdout).items() >= probe.items()
+
+
+@pytest.mark.parametrize("change", ["dropped", "edited", "only thought"])
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_window_that_a_person_opened_outlasts_a_change_to_the_last_exchange(new_agent, change, typed):
+    agent = new_agent()
+    agent.work("Build.", 3_000, 3_000, 3_000)
+    before = list(agent.history)
+    agent.hear("WITHDRAWN?").send(think("Hm.") if change == "only thought" else "Yes.")
+    if change != "only thought":
+        agent.recall(say("Yes."))
+    assert agent.ask("/smart-compact Mind the index.").text.startswith("✅") if typed else agent.post("rollover")["ok"]
+    agent.history = before
+    if change == "edited":
+        agent.hear("Reworded?").recall(say("No."))
+    agent.ask("Go on.")
+    seen = agent.model.last
+    assert ANCHOR in seen.text and seen.tokens < 4_000 and ("Mind the index." in seen.text) == typed
+    assert "WITHDRAWN" not in seen.text
+    agent.ask("And on.")
+    assert agent.model.last.extends(seen)
