@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
@@ -75,7 +76,9 @@ def by_start(among: QuerySet[Session], start: str) -> Session:
 
 
 def stored_name(name: str) -> str:
-    """Shorten an id to what its column can hold. Overlong ids stay distinct."""
+    """Spell an id as its column holds it. Overlong ids stay distinct."""
+    with suppress(UnicodeError):  # HTTP reads a header's UTF-8 as Latin-1
+        name = name.encode("latin-1").decode()
     return shortened(printable(name), MAX_NAME_CHARS)
 
 

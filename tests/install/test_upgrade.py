@@ -170,3 +170,16 @@ def test_stated_limits_outlast_the_upgrade_and_guesses_do_not(unstarted):
     server.start()
     [kept] = server.api("GET", "/limits")["items"]
     assert kept["traits"] == {"windowTokens": 7000, "maxImages": 0}
+
+
+def test_an_id_that_was_stored_garbled_is_found_by_either_spelling(unstarted):
+    server, name = unstarted, "会话-é"
+    garbled = name.encode().decode("latin-1")
+    shutil.copytree(FOLDERS / "0.2.0", server.home, dirs_exist_ok=True)
+    with closing(sqlite3.connect(server.home / "turnleaf.sqlite3")) as old, old:
+        old.execute("UPDATE engine_session SET name = ? WHERE id = 1", [garbled])
+    if server.env["TURNLEAF_DATABASE_URL"]:
+        copy_to_postgres(server)
+    server.start()
+    assert server.events(name) == server.events(garbled) != []
+    assert name in [session["id"] for session in server.api("GET", "/sessions")["items"]]
