@@ -28,8 +28,9 @@ def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
         budget = Budget(plugin.window_tokens, Source.AGENT, options, session.scale).capped(
             budget.cap, budget.cap_source
         )
-    compacts_at = plugin.compacts_at or agent_named(session.agent).compacts_at(budget.window)
-    compacts_at = rollover.compacts_at.get(session.agent, compacts_at)
+    # An agent's default is worth keeping under, but says nothing of a session that is only known from its log.
+    by_default = agent_named(session.agent).compacts_at(budget.window) if session.door else 0
+    compacts_at = rollover.compacts_at.get(session.agent, plugin.compacts_at or by_default)
     return budget.capped(session.budget_or(rollover.budget_tokens), Cap.BUDGET).capped(compacts_at, Cap.AGENT)
 
 

@@ -31,6 +31,12 @@ def test_a_session_keeps_its_id_model_and_times(bring, log):
     assert all(START <= event.time < log.time for event in session.events.all())
 
 
+def test_nothing_is_claimed_of_where_a_logs_agent_would_compact(bring, log, settings):
+    settings.OPTIONS = settings.OPTIONS.model_copy(update={"windows": {"*": 1_000_000}})
+    session = bring(log.work("one")).session
+    assert (session.window_tokens, session.cap_tokens) == (1_000_000, 0)
+
+
 def test_the_agents_title_replaces_the_first_request(bring, log):
     bring(log.work("one"))
     log.entitle("Its own title")
