@@ -30,8 +30,10 @@ def reload_if_changed() -> None:
         try:
             options = with_upstreams(read_options(path, quietly=is_first), Environment().upstreams)
         except ImproperlyConfigured as mistake:
+            settings.OPTIONS_MISTAKE = str(mistake)
             incidents.fault("Loading the edited settings", ValueError(f"The earlier ones stay in force. {mistake}"))
         else:
+            settings.OPTIONS_MISTAKE = ""
             _put_in_force(options)
 
 

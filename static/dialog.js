@@ -16,7 +16,7 @@ function dismiss(event) {
 document.addEventListener("click", (event) => event.target.closest("[data-close]") && dismiss(event));
 // The key itself, since a browser lets a second Escape close the dialog without a `cancel` event.
 document.addEventListener("keydown", (event) => dialog.open && event.key === "Escape" && !event.isComposing && dismiss(event));
-dialog.addEventListener("cancel", dismiss);
+dialog.addEventListener("cancel", (event) => event.target === dialog && dismiss(event)); // a file input has one too
 addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
 document.addEventListener("saved", () => dialog.close());
 
@@ -28,4 +28,8 @@ document.addEventListener("htmx:beforeOnLoad", (event) => {
   report(trouble);
   if (trouble) event.preventDefault();
 });
-document.addEventListener("htmx:afterSwap", ({ target }) => target === dialog && !dialog.open && dialog.showModal());
+document.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (target !== dialog) return;
+  if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0; // its first lines say what it is, wherever the focus went
+});

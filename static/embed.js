@@ -59,7 +59,17 @@ async function* events(response) {
   }
 }
 
-/** What an error body says, in a line. A proxy's page of HTML says no more than its status. */
+/** An error response as JSON, or else as plain text. A proxy's page of HTML says no more than its status. */
+async function bodyOf(response) {
+  const text = (await response.text()).trim();
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text && !text.startsWith("<") ? { message: text } : null;
+  }
+}
+
+/** What an error body says, in a line. */
 function complaint(body, status) {
   const stated = body?.error?.message ?? body?.error ?? body?.message ?? body?.detail;
   const text = typeof stated === "string" ? stated : stated ? JSON.stringify(stated) : failure.dataset.unreadable;
@@ -69,19 +79,21 @@ function complaint(body, status) {
 
 async function reply(messages, signal, show) {
   const { headers, options, text, ends } = PROTOCOLS[protocol.value];
+  const [ownKey, providerKey] = [document.getElementById("own-key"), key].map(({ value }) => value.trim());
+  if (/[^ -~]/.test(ownKey + providerKey)) throw new Failure(failure.dataset.key);
   const response = await fetch(`/to/${upstream.value}/${path.value.trim().replace(/^\//, "")}`, {
     method: "POST",
     signal,
     headers: {
       "content-type": "application/json",
       "x-session-id": session,
-      "x-turnleaf-key": document.getElementById("own-key").value.trim(),
-      ...headers(key.value.trim()),
+      "x-turnleaf-key": ownKey,
+      ...headers(providerKey),
     },
     body: JSON.stringify({ model: model.value.trim(), messages, stream: true, ...options }),
   }).catch(() => Promise.reject(new Failure(failure.dataset.unreachable)));
   if (!response.ok || /json|html/.test(response.headers.get("content-type"))) {
-    throw complaint(await response.json().catch(() => null), response.status);
+    throw complaint(await bodyOf(response), response.status);
   }
   let whole = "";
   let ended = false;
@@ -100,7 +112,7 @@ composer.addEventListener("submit", async (event) => {
   const [asked, answer] = [line("user", request.content), line("assistant")];
   draft.value = "";
   send.disabled = failure.hidden = true;
-  stop.hidden = false;
+  stop.disabled = false;
   running = new AbortController();
   try {
     await reply([...history, request], running.signal, (text) => {
@@ -119,7 +131,7 @@ composer.addEventListener("submit", async (event) => {
   }
   if (answer.isConnected) history.push(request, { role: "assistant", content: answer.textContent });
   send.disabled = false;
-  stop.hidden = true;
+  stop.disabled = true;
 });
 
 stop.addEventListener("click", () => {

@@ -2,6 +2,8 @@
 
 import { ask, csrfToken, report, troubleOf } from "./requests.js";
 
+const warnOfLeaving = (event) => event.preventDefault();
+
 async function importEach(form) {
   const logs = new FormData(form).getAll("logs");
   const [bar, count, receipts, start] = ["progress", "output", "#receipts", "button:not([type])"].map((part) => form.querySelector(part));
@@ -13,6 +15,7 @@ async function importEach(form) {
   receipts.replaceChildren();
   bar.parentNode.hidden = false;
   start.disabled = true;
+  addEventListener("beforeunload", warnOfLeaving);
   show(0);
   for (const [done, log] of logs.entries()) {
     const body = new FormData();
@@ -24,6 +27,7 @@ async function importEach(form) {
     if (trouble === "signedOut" || trouble === "unreachable") break;
     show(done + 1);
   }
+  removeEventListener("beforeunload", warnOfLeaving);
   start.disabled = false;
   document.dispatchEvent(new Event("changed"));
 }

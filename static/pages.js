@@ -76,8 +76,10 @@ function listen() {
 
 function filter({ target: { form } }) {
   if (!form?.matches("[data-filter]")) return;
-  const chosen = [...new FormData(form)].filter(([, value]) => value);
-  history.replaceState(null, "", `?${new URLSearchParams(chosen)}`);
+  const query = new URLSearchParams(location.search);
+  query.delete("page");
+  for (const [name, value] of new FormData(form)) value ? query.set(name, value) : query.delete(name);
+  history.replaceState(null, "", `?${query}`);
   refresh();
 }
 

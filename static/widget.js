@@ -183,6 +183,7 @@ class TurnleafButton extends HTMLElement {
   #busy = new Set(); // the sessions whose rollover is under way
   #hiding;
   #following;
+  #languages = new MutationObserver(() => this.#feed?.language === this.#language || this.#follow());
 
   constructor() {
     super();
@@ -236,6 +237,7 @@ class TurnleafButton extends HTMLElement {
   disconnectedCallback() {
     this.#feed?.delete(this);
     this.#feed = undefined;
+    this.#languages.disconnect();
     this.#hide();
   }
 
@@ -245,6 +247,7 @@ class TurnleafButton extends HTMLElement {
 
   #follow() {
     this.disconnectedCallback();
+    this.#languages.observe(this.ownerDocument, { attributeFilter: ["lang"], subtree: true });
     this.show(null);
     if (!this.session) return;
     this.#feed = Feed.for(this.getAttribute("token") ?? "", this.#language);
@@ -288,7 +291,7 @@ class TurnleafButton extends HTMLElement {
       const slow = setTimeout(() => say(this.#word("waiting")), SLOW_MS);
       const outcome = await this.#request(session, feed);
       clearTimeout(slow);
-      say(outcome.receipt);
+      say([outcome.receipt, this.getAttribute("label")].filter(Boolean).join("\n"));
       this.#announce("turnleaf-receipt", { session, ...outcome });
     }
     await pause;

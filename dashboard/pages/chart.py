@@ -1,10 +1,10 @@
 """The sawtooth: the tokens of each step, with a drop wherever a window opened."""
 
-from collections import defaultdict
+from collections import deque
 from collections.abc import Iterable, Iterator
 from math import floor, log10
 
-from django.db.models import Count, F, Max
+from django.db.models import Count, F, Max, Min
 from django.db.models.functions import Coalesce
 from msgspec import Struct
 
@@ -24,6 +24,8 @@ class Point(Struct, frozen=True):
     step: int
     tokens: int
     cached: int = 0
+    window: int = 0
+    time: float = 0
 
 
 class Drop(Struct, frozen=True):
@@ -66,14 +68,13 @@ class Axes(Struct, frozen=True):
 def draw(session: Session, budget: Budget) -> Chart | None:
     windows = list(session.windows.order_by("-number").defer("body")[:WINDOWS])[::-1]
     oldest = windows[0].number if len(windows) == WINDOWS else 1
-    teeth = _thinned(session, oldest)
-    if not teeth:
+    if not (steps := _thinned(session, oldest)):
         return None
-    opened = {window.number: window for window in windows if window.number >= min(teeth)}
-    points, drops = _joined(teeth, opened, session.usage_records.filter(window__lt=oldest).count())
+    opened = [window for window in windows if window.number >= min(point.window for point in steps)]
+    points, drops = _joined(steps, opened, session.usage_records.filter(window__lt=oldest).count())
     first, last = points[0].step, points[-1].step
-    peak = max(point.tokens for tooth in teeth.values() for point in tooth)  # a refused request may run off the top
-    top = max(1, peak, min(budget.size, FLATTEST * peak))
+    peak = max(point.tokens for point in steps)  # a refused request may run off the top
+    top = max(1, peak, session.used_tokens, min(budget.size, FLATTEST * peak))
     axes = Axes(first, max(last - first, MIN_STEPS), round(top * HEADROOM))
     line, ground = [(point.step, point.tokens) for point in points], [(last, 0), (first, 0)]
     return Chart(
@@ -84,38 +85,38 @@ def draw(session: Session, budget: Budget) -> Chart | None:
         grid=[(tokens, axes.y(tokens)) for tokens in _round_numbers(0, axes.top, 4)],
         ticks=[(step, axes.x(step)) for step in _round_numbers(first, first + axes.steps, 10)],
         forced=axes.y(budget.forced) if budget.forced <= top else "",
-        now=(axes.x(last), axes.y(points[-1].tokens)),
+        now=(axes.x(last), axes.y(session.used_tokens)),
     )
 
 
-def _thinned(session: Session, oldest: int) -> dict[int, list[Point]]:
-    """Reduce the records to few enough points, by window. Here a point's `step` is how many steps it stands for."""
+def _thinned(session: Session, oldest: int) -> list[Point]:
+    """Reduce the records to few enough points, in order of time. Here a `step` is how many a point stands for."""
     usage_records = session.usage_records.filter(window__gte=oldest)
     begin = usage_records.order_by("pk").values_list("seq", flat=True).first() or 0
     stride = (session.last_seq - begin) // POINTS + 1
-    buckets = usage_records.values("window", bucket=F("seq") / stride).order_by("window", "bucket")
+    buckets = usage_records.values("window", bucket=F("seq") / stride)
     peaks = buckets.annotate(steps=Count("pk"), peak=Max(Coalesce("input", "estimated")), hit=Max("cached"))
-    teeth = defaultdict(list)
-    for row in peaks:
-        teeth[row["window"]].append(Point(row["steps"], row["peak"], row["hit"]))
-    return teeth
+    in_order = peaks.annotate(began=Min("time"), first=Min("pk")).order_by("began", "first")
+    return [Point(row["steps"], row["peak"], row["hit"], row["window"], row["began"]) for row in in_order]
 
 
-def _joined(
-    teeth: dict[int, list[Point]], opened: dict[int, Window], step: int
-) -> tuple[list[Point], list[tuple[int, Window]]]:
-    """The teeth as one line, and the step at which each window opened."""
+def _joined(steps: list[Point], opened: list[Window], step: int) -> tuple[list[Point], list[tuple[int, Window]]]:
+    """Join the steps into one line, and find the step at which each window opened. A rewind may go back to any."""
     points: list[Point] = []
-    drops = []
-    for number in sorted(teeth.keys() | opened.keys()):
-        if window := opened.get(number):
-            drops.append((step + 1, window))
+    drops, waiting = [], deque(opened)
+    for point in (*steps, None):
+        while waiting and (not point or _opened_before(waiting[0], point)):
+            drops.append((step + 1, window := waiting.popleft()))
             points = points or [Point(step, window.tokens_before)]  # as when a session arrives stuck
             points += [Point(step + 1, window.tokens_before, points[-1].cached), Point(step + 1, window.tokens_after)]
-        for point in teeth.get(number, ()):
+        if point:
             step += point.step
             points.append(Point(step, point.tokens, point.cached))
     return points, drops
+
+
+def _opened_before(window: Window, point: Point) -> bool:
+    return window.number <= point.window or window.created.timestamp() < point.time
 
 
 def _labelled(drops: list[tuple[int, Window]], axes: Axes) -> Iterator[Drop]:

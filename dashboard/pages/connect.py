@@ -1,4 +1,4 @@
-"""How to lead an agent through this Turnleaf, in commands that work as they are copied."""
+"""How to connect an agent to this Turnleaf, in commands that work as they are copied."""
 
 import os
 import shlex
@@ -18,7 +18,7 @@ from engine.context.budget import Budget
 from engine.gateway import upstreams
 from engine.operations.snapshots import budget_of
 
-AGENTS = {"dsh": "dsh", "Claude Code": "claude", "Codex": "codex", "opencode": "opencode", "pi": "pi"}
+AGENTS = {"Claude Code": "claude", "Codex": "codex", "opencode": "opencode", "pi": "pi", "dsh": "dsh"}
 RECENT_SESSIONS = 200  # whose models are listed
 
 
@@ -26,6 +26,7 @@ RECENT_SESSIONS = 200  # whose models are listed
 def connect_page(request: HttpRequest) -> HttpResponse:
     context = {
         "sizes": _sizes_in_force(request),
+        "mistake": settings.OPTIONS_MISTAKE if request.user.is_superuser else "",
         "fallback": settings.OPTIONS.rescue.window_fallback,
         "config_path": settings.HOME / "config.toml" if request.user.is_superuser else "config.toml",
     }
@@ -42,7 +43,7 @@ def ways_in(request: HttpRequest) -> dict[str, object]:
         "upstreams": upstreams.all_upstreams(),
         "needs_key": is_remote,
         "command": command,
-        "run": f"TURNLEAF_KEY=KEY turnleaf run --server {server}" if is_remote else f"{command} run",
+        "add": f"TURNLEAF_KEY=KEY turnleaf run --server {server}" if is_remote else f"{command} setup",
     }
 
 

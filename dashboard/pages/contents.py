@@ -10,9 +10,12 @@ from msgspec import Struct
 from dashboard.pages.lines import preview
 from dashboard.pages.words import speaker
 from engine.archive import trees
+from engine.archive.mends import in_force
 from engine.archive.models import Session
+from engine.archive.traits import traits_of
 from engine.context.anchor import work_since_notes
 from engine.context.events import Kind, Note
+from engine.context.mends import Fix
 from engine.context.tokens import tokens_of
 from engine.operations.snapshots import snapshot_at_head
 
@@ -32,6 +35,7 @@ class Contents(Struct, frozen=True):
     notes: list[tuple[Note, int]]  # each with the number of events of work since it was written
     former_notes: list[str]  # the names of those that were deleted, or lie on another branch
     archived_tokens: int
+    abandoned: set[int]  # the windows that were opened on another branch
 
 
 def contents_of(session: Session) -> Contents:
@@ -41,10 +45,18 @@ def contents_of(session: Session) -> Contents:
 @lru_cache(maxsize=16)  # paging through a long session must not walk all of it again for each page
 def _contents(session: Session, stamp: Hashable) -> Contents:
     # The agent's next step waits for this lock, so the rest is worked out after it.
-    snapshot, archived = trees.transact(session, lambda tree: (snapshot_at_head(tree), list(tree.events.values())))
+    snapshot, archived, windows = trees.transact(
+        session, lambda tree: (snapshot_at_head(tree), list(tree.events.values()), list(tree.windows.values()))
+    )
+    traits, on_path = traits_of(session), {0, *(event.seq for event in snapshot.lineage)}
     shown = [event for event in snapshot.visible(snapshot.window) if event.seq]
     calls = {event.block.call_id: event.block for event in shown if event.block.kind is Kind.CALL}
     shortened = {*snapshot.window.pointers, *dict(snapshot.window.excerpts)}
+    changes = (change for mend in in_force(session, session.model_key, traits) for change in mend.changes)
+    shortened |= {change.seq for change in changes if change.fix in (Fix.POINTER, Fix.SHRINK, Fix.CUT)}
+    # A snapshot leaves out all thinking that a new window would drop, but that of the live one is sent.
+    since = max(snapshot.window.at, session.thoughts_after)
+    thoughts = (e for e in snapshot.lineage if traits.binds_thinking and e.prefix_hash and e.seq > since)
     names = set(session.notes.values_list("name", flat=True).distinct())
     largest = []
     for event in nlargest(LARGEST, shown, key=lambda event: event.tokens):
@@ -54,9 +66,10 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
             Item(event.seq, preview(name), preview(block.text, block.kind), snapshot.budget.scaled(event.tokens))
         )
     return Contents(
-        seen={event.seq: event.seq not in shortened for event in shown},
+        seen={event.seq: event.seq not in shortened for event in (*shown, *thoughts)},
         largest=largest,
         notes=[(note, len(work_since_notes(snapshot.lineage, [note]))) for note in snapshot.notes],
         former_notes=sorted(names - {note.name for note in snapshot.notes}),
         archived_tokens=snapshot.budget.scaled(tokens_of(archived)),
+        abandoned={window.number for window in windows if window.at not in on_path},
     )

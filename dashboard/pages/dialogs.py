@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from dashboard.access import sessions_of
 from engine.archive import trees
 from engine.archive.tree import Tree
+from engine.context.identity import hashed
 from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
@@ -32,12 +33,13 @@ def operate(request: HttpRequest, pk: int, action: str) -> HttpResponse:
     operation, verb = OPERATIONS[action]
 
     def attempt(tree: Tree) -> dict[str, object]:
-        """Do it only in the window that its preview was made in, and otherwise preview it again."""
-        live = str(tree.session.window_no)
-        outdated = request.POST.get("window", live) != live
-        preview = request.method == "GET" or outdated
-        outcome = operation(session, preview=preview)
-        return {"outcome": outcome, "preview": preview, "outdated": outdated, "window": live, "verb": verb}
+        """Do it only if it comes to the window that was previewed, and otherwise preview it again."""
+        outcome = operation(session, preview=True)
+        previewed = str(hashed(tree.session.window_no, outcome.anchor))
+        outdated = request.POST.get("previewed", previewed) != previewed
+        if not (preview := request.method == "GET" or outdated):
+            outcome = operation(session)
+        return {"outcome": outcome, "preview": preview, "outdated": outdated, "previewed": previewed, "verb": verb}
 
     context = trees.transact(session, attempt) | {"session": session}
     return trigger_client_event(render(request, "pages/outcome.html", context), "changed")
@@ -48,12 +50,12 @@ def operate(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(sessions_of(request.user), pk=pk)
     children = sub_agents(session)
-    forks = sessions_of(request.user).filter(forked_from=session.name)
+    forks = sessions_of(request.user).filter(forked_from=session.name).exclude(pk__in=[each.pk for each in children])
     context = {"session": session, "children": children, "forks": forks}
     if request.method == "GET":
         return render(request, "pages/delete.html", context)
     try:
-        forget(session, *(children if "sub_agents" in request.POST else ()))
+        forget(session, *(child for child in children if str(child.pk) in request.POST.getlist("sub_agents")))
     except NotErasedError as problem:
         return render(request, "pages/delete.html", context | {"problem": str(problem)})
     return HttpResponseClientRedirect(reverse("sessions"))

@@ -6,7 +6,7 @@ from datetime import datetime, time
 
 from django.contrib.auth.decorators import login_required
 from django.core.paginator import Paginator
-from django.db.models import FloatField, QuerySet
+from django.db.models import Exists, FloatField, OuterRef, QuerySet
 from django.db.models.functions import Cast, Coalesce, Greatest, NullIf
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -16,7 +16,7 @@ from dashboard.access import sessions_of, widget_token
 from dashboard.pages import connect, days, hits, logs
 from dashboard.pages.matching import containing
 from engine.archive.compression import printable
-from engine.archive.models import Session
+from engine.archive.models import Event, Session
 from engine.context.budget import Band
 
 PAGE_SESSIONS = 25
@@ -79,7 +79,10 @@ def _chosen(request: HttpRequest) -> QuerySet[Session]:
         sessions = sessions.filter(project=project)
     if day := days.day_in(request):
         begins, ends = (datetime.combine(day, edge, days.zone_of(request)) for edge in (time.min, time.max))
-        sessions = sessions.filter(created__lte=ends, updated__gte=begins)
+        events = Event.objects.filter(session=OuterRef("pk"), time__lte=ends.timestamp())
+        had_begun = Exists(events.filter(seq=1))  # this and the last activity spare most sessions a scan
+        sessions = sessions.filter(had_begun, updated__gte=begins)
+        sessions = sessions.filter(Exists(events.filter(time__gte=begins.timestamp())))
     return sessions
 
 

@@ -9,6 +9,7 @@ from django.utils.safestring import SafeString
 from Stemmer import Stemmer
 
 from engine.archive.compression import printable
+from engine.search.language import STOP_WORDS
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -55,8 +56,9 @@ def _tame(token: "Token") -> None:
 
 
 def words_of(query: str) -> re.Pattern[str]:
-    """Make a pattern for a query's words, which takes their other endings too, as the search does."""
-    words = re.findall(r"[\u2e80-\ud7af]|[^\W\u2e80-\ud7af]{2,}", printable(query).lower())[:MARKED_WORDS]
+    """Make a pattern for a query's words, which takes their other endings too and no stop word, as the search does."""
+    words = re.findall(r"[\u2e80-\ud7af]|[^\W\u2e80-\ud7af]{2,}", printable(query).lower())
+    words = ([word for word in words if word not in STOP_WORDS] or words)[:MARKED_WORDS]
     stems = (rf"\b{re.escape(stem)}[a-z]{{0,5}}\b" for stem in Stemmer("english").stemWords(words) if len(stem) > 3)
     whole = (rf"\b{word}\b" if word.isascii() and len(word) < 4 else word for word in sorted(words, key=len)[::-1])
     return re.compile("|".join([*stems, *whole]) or "(?!)", re.IGNORECASE)

@@ -44,7 +44,7 @@ class Transcript(Struct, frozen=True):
 
 
 def page(request: HttpRequest, session: Session, seen: Mapping[int, bool]) -> Transcript:
-    """Lay out the page that starts at `?from=`, or else the one around `?seq=`, or else the newest."""
+    """Lay out the page that starts at `?from=`, or else the one around `?seq=` or `?at=`, or else the newest."""
     wanted = Wanted(number_in(request, "seq"), number_in(request, "offset"), request.GET.get("mark", ""))
     start, brief = number_in(request, "from"), request.GET.get("view") == "brief"
     conversation, branch = _through(session, number_in(request, "branch") or wanted.seq)
@@ -52,8 +52,8 @@ def page(request: HttpRequest, session: Session, seen: Mapping[int, bool]) -> Tr
     places = requests_and_answers(rows) if brief else range(len(rows))
     if start:
         first = bisect_left(places, conversation.places.get(start, 0))
-    elif wanted.seq in conversation.places:
-        first = bisect_right(places, conversation.places[wanted.seq]) - LEAD_ROWS
+    elif (around := wanted.seq or number_in(request, "at")) in conversation.places:
+        first = bisect_right(places, conversation.places[around]) - LEAD_ROWS
     else:
         first = len(places) - NEWEST_ROWS
     first = max(0, min(first, len(places) - 1))
@@ -73,7 +73,7 @@ def page(request: HttpRequest, session: Session, seen: Mapping[int, bool]) -> Tr
         outline=_outline(rows, marks, shown[0] if shown else 0),
         brief=brief,
         branch=branch,
-        earlier=rows[places[max(0, first - PAGE_ROWS)]].event.seq if first else 0,
+        earlier=rows[places[max(0, first - NEWEST_ROWS)]].event.seq if first else 0,
         later=rows[places[first + PAGE_ROWS]].event.seq if first + PAGE_ROWS < len(places) else 0,
     )
 

@@ -5,6 +5,12 @@ from django.utils.translation import gettext_lazy as _
 from engine.operations.receipts import CAPS, SOURCES
 
 WORDS = {
+    "door": {
+        "plugin": _("by plugin"),
+        "gateway": _("by gateway"),
+        "both": _("by plugin and gateway"),
+        "": _("imported"),
+    },
     "band": {"quiet": _("quiet"), "grace": _("grace"), "forced": _("forced")},
     "source": {source.value: text for source, text in SOURCES.items()},
     "cap": {cap.value: text for cap, text in CAPS.items()},

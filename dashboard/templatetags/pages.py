@@ -33,9 +33,12 @@ def ago(moment: datetime | float) -> SafeString:
 
 
 @register.simple_tag(takes_context=True)
-def transcript_url(context: template.Context, start: int = 0, seq: int = 0, brief: bool | None = None) -> str:
+def transcript_url(
+    context: template.Context, start: int = 0, seq: int = 0, at: int = 0, brief: bool | None = None
+) -> str:
     """The address of another page of the conversation, in the same branch and view unless told otherwise."""
     shown = context["transcript"]
     view = "brief" if (shown.brief if brief is None else brief) else ""
-    address = links.session_url(context["session"].name, view=view, branch=shown.branch, seq=seq, **{"from": start})
+    place = {"seq": seq, "from": start, "at": at}
+    address = links.session_url(context["session"].name, view=view, branch=shown.branch, **place)
     return f"{address}#transcript"

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from engine.archive.models import Session
+from engine.archive.models import Event, Session
 from engine.archive.sessions import owner, title_from
 from tests.logs.writers import Claude
 
@@ -15,7 +15,7 @@ def listed(client, **query):
 
 def test_empty_list_says_how_to_connect_each_agent(client):
     page = client.get("/", headers={"host": "localhost:8642"}).text
-    assert all(f"turnleaf run {agent}" in page for agent in ("dsh", "claude", "codex", "opencode", "pi"))
+    assert all(f"turnleaf setup {agent}" in page for agent in ("dsh", "claude", "codex", "opencode", "pi"))
     assert "http://localhost:8642/to/deepseek" in page
 
 
@@ -78,9 +78,14 @@ def test_fullest_first_puts_a_full_session_above_anothers_sub_agents(client, arc
     assert listed(client, sort="pressure") == ["fullest", "full", "child"]
 
 
-def test_a_day_is_the_readers_own(client, archive):
-    evening = datetime(2025, 3, 1, 20, tzinfo=UTC)
-    Session.objects.filter(pk=archive(name="late").pk).update(created=evening, updated=evening)
+def test_a_day_is_the_readers_own_and_lists_only_who_was_active(client, archive):
+    for name, days in {"late": [(3, 1)], "idle": [(2, 27), (3, 4)]}.items():
+        session = archive(*["Hello."] * len(days), name=name)
+        for seq, day in enumerate(days, 1):
+            moment = datetime(2025, *day, 23, 30, tzinfo=UTC)
+            Event.objects.filter(session=session, seq=seq).update(time=moment.timestamp())
+        Session.objects.filter(pk=session.pk).update(updated=moment)
+    assert listed(client, day="2025-02-27") == ["idle"]  # before its row was made, as in an imported log
     assert (listed(client, day="2025-03-01"), listed(client, day="2025-03-02")) == (["late"], [])
     client.cookies["turnleaf_zone"] = "Asia/Shanghai"
     assert (listed(client, day="2025-03-01"), listed(client, day="2025-03-02")) == ([], ["late"])
