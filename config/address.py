@@ -9,6 +9,7 @@ import msgspec
 from django.conf import settings
 
 from config import pidfile
+from dashboard import tickets
 
 USUAL_PORT = 8642
 FILE = "server.json"
@@ -47,3 +48,8 @@ def fixed_port() -> int | None:
 
 def sign_in_link(url: str) -> str:
     return f"{url}/login?{urlencode({'token': settings.OWNER_TOKEN})}"
+
+
+def browser_link(url: str) -> str:
+    """Make a sign-in link that works once, for a browser's command line, where other accounts can read it."""
+    return f"{url}/login?{urlencode({'token': tickets.issue()})}"

@@ -13,8 +13,10 @@ from django.views import csrf
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_POST
 
+from dashboard import tickets
 from dashboard.access import user_for
 from dashboard.live.notices import courier
+from engine.archive.sessions import owner
 from engine.gateway import keys
 
 
@@ -25,9 +27,12 @@ def login(request: HttpRequest) -> HttpResponse:
     token, destination = _token_in(fields.get("token", "")), fields.get("next", "")
     if not (destination.startswith("/") and url_has_allowed_host_and_scheme(destination, allowed_hosts=None)):
         destination = "/"
-    if user := user_for(token):
+    is_ticket = token.startswith(tickets.PREFIX)
+    if user := owner() if is_ticket and tickets.redeem(token) else user_for(token):
         if request.user != user:  # signing in again would change the CSRF token under every open form
             auth.login(request, user)
+        return HttpResponseRedirect(destination)
+    if is_ticket and request.user.is_authenticated:  # a browser may load its link twice
         return HttpResponseRedirect(destination)
     return render(request, "login.html", {"next": destination, "refused": bool(token)}, status=403 if token else 200)
 

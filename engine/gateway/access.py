@@ -10,13 +10,17 @@ from django.db import DatabaseError
 from django.http.request import split_domain_port, validate_host
 
 from engine.archive.sessions import owner
-from engine.gateway import keys
+from engine.gateway import accounts, keys
 from engine.gateway.exchange import Exchange, GatewayError, Scope
 from engine.gateway.threads import work
 
 KEY_HEADER = "x-turnleaf-key"
 PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 WHERE = f"Put it in the base URL, as /to/KEY/NAME, or in the header {KEY_HEADER}."
+OTHER_ACCOUNT = (
+    "Only the account that runs Turnleaf needs no key, and this request did not come from it. "
+    "Ask its owner for a key, who issues one under Keys in the dashboard (`turnleaf open`)."
+)
 
 
 def allow_own_address(address: str) -> None:
@@ -36,7 +40,7 @@ def refuse_strangers(exchange: Exchange) -> None:
 
 
 def is_local(peer: str, headers: Mapping[str, str]) -> bool:
-    """Whether the peer is on this machine, and is no proxy for one that is not. It then counts as the owner."""
+    """Whether the peer is on this machine, and is no proxy for one that is not."""
     host = split_domain_port(headers.get("host", ""))[0]
     proxied = any(header in headers for header in PROXY_HEADERS)
     return settings.OPTIONS.server.trust_loopback and is_loopback(peer) and is_loopback(host) and not proxied
@@ -49,8 +53,10 @@ async def user_of(exchange: Exchange) -> int:
     if len(given) > 1:
         raise GatewayError(400, "The request holds several Turnleaf keys. Send one.")
     if not given:
-        if local:
+        if local and await accounts.is_trusted(exchange.scope["client"], exchange.scope["server"]):
             return owner_id()
+        if local:
+            raise GatewayError(401, f"{OTHER_ACCOUNT} {WHERE}")
         raise GatewayError(401, f"This Turnleaf needs a key, which its owner issues in the admin. {WHERE}")
     try:
         user_id = await work(keys.holder, given.pop())

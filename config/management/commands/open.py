@@ -2,7 +2,7 @@ import webbrowser
 from typing import Any
 
 from config import background
-from config.address import sign_in_link
+from config.address import browser_link, sign_in_link
 from config.management.base import TurnleafCommand
 
 
@@ -11,8 +11,8 @@ class Command(TurnleafCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         server = background.started()
-        self.stdout.write(link := sign_in_link(server.url))
+        self.stdout.write(sign_in_link(server.url))
         self.stdout.flush()
         if notice := background.version_notice(server):
             self.stderr.write(notice)
-        webbrowser.open(link)
+        webbrowser.open(browser_link(server.url))

@@ -56,13 +56,12 @@ class Command(ArchiveCommand):
                 return
         with _listener(options) as listener:
             url = _url(options["host"], listener.getsockname()[1])
-            link = address.sign_in_link(url)
-            self._greet(url, link)
+            self._greet(url, address.sign_in_link(url))
             if not ip_address(listener.getsockname()[0]).is_loopback:
                 self.stdout.write(OFF_LOOPBACK.format(url=url))
                 self.stdout.flush()
             if not options["no_open"]:
-                threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+                threading.Thread(target=webbrowser.open, args=[address.browser_link(url)], daemon=True).start()
             address.announce(url)
             _run(listener, options["workers"])
 
@@ -77,7 +76,7 @@ def _defer_to(first: address.Address, options: dict[str, Any]) -> None:
     if options["upstream"] or options["workers"] > 1 or options["host"] != LOOPBACK:
         raise CommandError("Your flags do not change a running server. End it with `turnleaf stop`, and try again.")
     if not options["no_open"]:
-        webbrowser.open(address.sign_in_link(first.url))
+        webbrowser.open(address.browser_link(first.url))
 
 
 def _add_upstreams(flags: list[str]) -> None:
