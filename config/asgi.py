@@ -1,4 +1,4 @@
-"""Routes a connection to the gateway, to Django, or to the dashboard's sockets."""
+"""Routes a connection to the gateway, to the plugins' API, to Django, or to the dashboard's sockets."""
 
 from collections.abc import Awaitable, Callable
 
@@ -12,6 +12,7 @@ from engine.gateway.access import allow_own_address  # noqa: E402
 from engine.gateway.app import gateway  # noqa: E402
 from engine.gateway.exchange import Receive, Scope, Send  # noqa: E402
 from engine.gateway.lifespan import lifespan  # noqa: E402
+from engine.gateway.plugin_api import ROUTES, plugin_api  # noqa: E402
 
 BY_TYPE: dict[str, Callable[..., Awaitable[None]]] = {"http": pages, "websocket": sockets, "lifespan": lifespan}
 
@@ -20,5 +21,9 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
     reload_if_changed()
     if scope.get("server"):
         allow_own_address(scope["server"][0])
-    app = gateway if scope.get("path", "").startswith("/to/") else BY_TYPE[scope["type"]]
+    path, app = scope.get("path", ""), BY_TYPE[scope["type"]]
+    if path.startswith("/to/"):
+        app = gateway
+    elif path in ROUTES and scope["type"] == "http":
+        app = plugin_api
     await app(scope, receive, send)

@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError
 
-from dashboard.api import archive, managing, operations, plugin, refusals, server, terminal
+from dashboard.api import archive, managing, operations, refusals, server, terminal
 from dashboard.api.auth import SIGNED_IN, for_the_signed_in
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,6 @@ api = NinjaAPI(
 )
 for module in (archive, operations, refusals, server, terminal):
     api.add_router("", module.router)
-api.add_router("/plugin", plugin.router)
 api.add_router("", managing.router)  # last, since an id may hold slashes, and so `/sessions/ID` matches the others too
 
 

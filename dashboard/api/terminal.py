@@ -1,5 +1,6 @@
 """Routes for what runs beside an agent: `turnleaf run` and the status line."""
 
+from datetime import datetime
 from typing import Annotated
 
 from django.http import Http404
@@ -7,8 +8,10 @@ from ninja import Query, Router, Schema
 
 from dashboard.access import find_session
 from dashboard.api.auth import Asked
+from dashboard.api.schemas import Body, Items
 from engine.gateway.upstreams import path_to
 from engine.operations.reports import notices, terminal_line
+from engine.plugins.presence import last_heard
 
 router = Router(tags=["terminal"], by_alias=True)
 
@@ -25,6 +28,19 @@ class Notice(Schema):
 class StatusLine(Schema):
     line: str
     notices: list[Notice] = []
+
+
+class Contact(Body):
+    agent: str
+    agent_version: str
+    plugin_version: str
+    heard: datetime
+
+
+@router.get("/plugin/heard", response=Items[Contact])
+def heard(request: Asked) -> object:
+    """When each of your agents' plugins last called, to within a minute."""
+    return {"items": last_heard(request.auth.pk)}
 
 
 @router.get("/status-line", response=StatusLine)

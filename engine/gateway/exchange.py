@@ -41,15 +41,15 @@ class Exchange:
         }
         self.started = self.ended = False
 
-    async def read(self) -> bytes:
-        _hold_to_limit(int(self.headers.get("content-length", 0)))
+    async def read(self, limit: int = MAX_BYTES) -> bytes:
+        _hold_to_limit(int(self.headers.get("content-length", 0)), limit)
         chunks, size, more = [], 0, True
         while more:
             message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise HungUpError
             chunks.append(message.get("body", b""))
-            _hold_to_limit(size := size + len(chunks[-1]))
+            _hold_to_limit(size := size + len(chunks[-1]), limit)
             more = message.get("more_body", False)
         return b"".join(chunks)
 
@@ -101,6 +101,7 @@ def unpacked(body: bytes, encoding: str) -> bytes:
     return body
 
 
-def _hold_to_limit(size: int) -> None:
-    if size > MAX_BYTES:
-        raise GatewayError(413, f"The request is larger than {MAX_BYTES >> 20} MiB. Compact the agent's own history.")
+def _hold_to_limit(size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        advice = "Compact the agent's own history" if limit == MAX_BYTES else "Send less at once"
+        raise GatewayError(413, f"The request is larger than {limit >> 20} MiB. {advice}.")

@@ -138,8 +138,6 @@ def _in_session(user_id: int, call: Envelope, origin: str, work: Work, *, starts
                     return tree.transact(partial(_answer, call, log, origin, work))
                 except Session.DoesNotExist:  # it was forgotten
                     trees.drop(tree.session)
-                finally:
-                    trees.prune()
         return Answer(cursor=log.cursor, line=reports.terminal_line(None))
 
 

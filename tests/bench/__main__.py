@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 from engine.agents.logs import LogError
-from tests.bench import figures, history, scale, search, servers
+from tests.bench import figures, history, plugin, scale, search, servers
 
 PARTS = figures.PARTS | search.PARTS
-PARTS |= {part.__name__: part for part in (scale.crowd, scale.long_session, scale.no_id, scale.notes)}
+PARTS |= {part.__name__: part for part in (scale.crowd, scale.long_session, scale.no_id, scale.notes, plugin.plugin)}
 VERDICTS = {True: ": met", False: ": **missed**", None: ""}
 
 
