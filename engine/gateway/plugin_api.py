@@ -15,6 +15,7 @@ from engine.gateway import access, keys
 from engine.gateway.exchange import JSON, Exchange, GatewayError, HungUpError, Receive, Scope, Send
 from engine.gateway.threads import work
 from engine.plugins import calls, messages
+from engine.plugins.logs import BusyError
 from engine.plugins.messages import API_VERSION, Message, Sender
 from engine.wire.codec import Json, dumps, object_in
 
@@ -38,6 +39,8 @@ async def plugin_api(scope: Scope, receive: Receive, send: Send) -> None:
         return
     except GatewayError as refusal:
         status, answer = refusal.status, {"detail": str(refusal)}
+    except BusyError as busy:
+        status, answer = 503, {"detail": str(busy)}
     except DatabaseError as error:
         incidents.fault("A plugin's call", error)
         status, answer = 503, {"detail": "The database is locked, full or out of reach. Turnleaf's log says which."}

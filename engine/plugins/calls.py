@@ -126,8 +126,7 @@ def command(user_id: int, call: wire.TypedCommand, origin: str) -> Answer:
 
 def _in_session(user_id: int, call: Envelope, origin: str, work: Work, *, starts: bool = True) -> Answer:
     """Read a call's slice of the log, and do its work in its session. Without `starts`, only new rows make one."""
-    log = followed(user_id, call)
-    with log.lock:
+    with followed(user_id, call) as log:
         if call.log and not log.read(call.log):
             return Answer(cursor=log.cursor, behind=True)
         if not (call.log and call.log.more):

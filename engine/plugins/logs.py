@@ -4,9 +4,11 @@ What has been read is only a cache. A process that lacks it answers with the cur
 """
 
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from cachetools import TTLCache
+from django.utils.translation import gettext as _
 
 from engine.agents.log_formats import MALFORMED, reader_for
 from engine.agents.logs.histories import as_pruned
@@ -23,10 +25,15 @@ from engine.wire.codec import object_in
 CACHED_CHARS = 256 << 20  # of all logs together
 MIN_CHARS, MAX_CHARS = CACHED_CHARS >> 12, CACHED_CHARS >> 4  # what one counts for, so that at least 16 fit
 KNOWN_CHARS = 2000  # of the end of what was read, by which an overlapping slice is joined to it
+WAIT_SECONDS = 3  # for a call of the same session. Polls that queued behind a long catch-up would take every worker
+
+
+class BusyError(Exception):
+    """An earlier call of the session is still at work."""
 
 
 class FollowedLog:
-    """One session's log, as far as it has come. Use it only under its `lock`."""
+    """One session's log, as far as it has come. Use it only inside `followed`."""
 
     def __init__(self, agent: str, name: str) -> None:
         self.name, self.lock = name, threading.Lock()
@@ -87,12 +94,18 @@ _logs: TTLCache[tuple[int, str], FollowedLog] = TTLCache(CACHED_CHARS, IDLE_SECO
 _lock = threading.Lock()
 
 
-def followed(user_id: int, envelope: Envelope) -> FollowedLog:
-    """Return the log that a call belongs to, begun anew if the plugin has given it another id."""
+@contextmanager
+def followed(user_id: int, envelope: Envelope) -> Iterator[FollowedLog]:
+    """Hold the log that a call belongs to, begun anew if the plugin has given it another id."""
     key = user_id, envelope.session
     with _lock:
         log = _logs.get(key)
         if not log or log.transcript.agent != envelope.agent or (envelope.log and envelope.log.id != log.name):
             log = FollowedLog(envelope.agent, envelope.log.id if envelope.log else "")
         _logs[key] = log  # which weighs it again, and keeps it longer
-        return log
+    if not log.lock.acquire(timeout=WAIT_SECONDS):
+        raise BusyError(_("Turnleaf is still reading this session's log, and will catch up."))
+    try:
+        yield log
+    finally:
+        log.lock.release()

@@ -174,7 +174,7 @@ def _present_turn(visible: RecallScope) -> tuple[set[int], set[int]]:
 
     The model has just read both, and they match its query better than any answer does.
     """
-    if not visible.own:
+    if not (visible.own and visible.at):
         return set(), set()
     segment = visible.own.index.segment(visible.own.events[visible.at])
     before = visible.own.events.get(segment[0].parent)

@@ -184,3 +184,14 @@ def test_with_rollover_off_the_agent_summarises(start_server):
     plugin = Plugin(start_server("[rollover]\nenabled = false\n"))
     plugin.work("Read.", 3000, 3000)
     assert plugin.compact("auto")["action"] == "own"
+
+
+def test_every_tool_and_command_answers_before_the_log_has_a_row(start_server):
+    plugin = Plugin(server := start_server())
+    uses = [(tool["name"], {}) for tool in plugin.post("hello")["tools"] if not tool["inputSchema"].get("required")]
+    uses += [(name, {"op": op, "query": "x"}) for name in ("ctx_history", "ctx_notes") for op in ("list", "search")]
+    assert all(plugin.uses(name, **arguments)["text"] for name, arguments in uses)
+    commands = ["/turnleaf", "/turnleaf undo", "/turnleaf budget 20k", "/rescue", "/rescue status", "/smart-compact"]
+    assert all(plugin.types(text)["receipt"] for text in commands)
+    assert plugin.compact("auto")["action"] == "own"
+    assert not server.faults()
