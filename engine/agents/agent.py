@@ -11,6 +11,7 @@ from engine.wire.codec import Json
 from engine.wire.request import Request
 
 Headers = Mapping[str, str]  # with lower-case names
+OFF_HEADER = "x-turnleaf-off"  # with the value 1, the gateway passes a request on untouched, and archives nothing
 
 
 class Purpose(StrEnum):

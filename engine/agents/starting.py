@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -71,6 +71,9 @@ class Launcher(Struct, frozen=True):
     wants_gateway: Callable[[Start], bool] = lambda _: True  # if no flag says
     bypass: Callable[[Start], Launch] = lambda start: Launch(start.arguments)  # overrules a set-up, for TURNLEAF_OFF
     after_setup: str = ""  # what the user has yet to do
+    tested: str = ""  # the agent's version that the tests run
+    # Given the agent's version: what defeats a set-up, each with the command that mends it. It starts no program.
+    faults: Callable[[Start, str], Iterable[str]] = lambda *_: ()
 
 
 def no_proxy(environment: Mapping[str, str], server: str) -> dict[str, str]:

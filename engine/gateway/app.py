@@ -9,6 +9,7 @@ from django.conf import settings
 from yarl import URL
 
 from engine.agents import without_private_parts
+from engine.agents.agent import OFF_HEADER
 from engine.gateway import access, codex_log_repair, launch_headers, metrics, upstreams
 from engine.gateway.client import Destination, headers_up
 from engine.gateway.exchange import (
@@ -56,7 +57,7 @@ async def _serve(exchange: Exchange) -> None:
     launch_headers.move_to_headers(exchange)
     name, url = await _resolve(exchange.scope)
     body, method, headers = await exchange.read(), exchange.scope["method"], exchange.scope["headers"]
-    if method != "POST" or (route := route_of(url.path)) is None:
+    if method != "POST" or exchange.headers.get(OFF_HEADER) == "1" or (route := route_of(url.path)) is None:
         destination = Destination(name, method, url, headers_up(headers))
         await _while_connected(exchange, pass_through(exchange, destination, Passthrough(body)))
         return

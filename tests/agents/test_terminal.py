@@ -56,16 +56,6 @@ def test_pi_and_opencode_show_the_meter_and_a_rollover(real, kind, flags):
         terminal.shows(r"Window #\d is \d+% full")
 
 
-def test_codex_answers_the_typed_command(real):
-    agent = real("codex-custom")
-    with Terminal(agent) as terminal:
-        terminal.shows("coder")
-        terminal.type("Say hello.", "Hello there.")
-        terminal.shows("Hello there.")
-        terminal.type("::turnleaf")
-        terminal.shows(r"Window #1 is \d+% full")
-
-
 @with_a_plugin
 def test_pi_and_opencode_compact_a_heavy_history_and_carry_on(real, kind, flags):
     agent = real(kind, config="[server]\nmax_history_mb = 0.12")

@@ -5,7 +5,7 @@ import json
 import select
 import threading
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from fnmatch import fnmatch
 from functools import cached_property
@@ -176,6 +176,8 @@ def _worded(move, seen, model):
         return raw(json.dumps(error), status=move.status, content_type="application/json")
     script = [say(each) if isinstance(each, str) else each for each in (move if isinstance(move, list) else [move])]
     failure = script.pop() if script and isinstance(script[-1], Failure) else None
+    if seen.protocol == "responses" and (namespaces := dialect.namespaces(seen.body)):
+        script = [replace(part, namespace=namespaces.get(part.name, "")) for part in script]
     if any(part.kind == "think" for part in script):
         script = signed(seen, [*seen.parts, *script])[len(seen.parts) :]
     reason = next((part.text for part in script if part.kind == "stop"), None)

@@ -31,6 +31,7 @@ class Part:
     name: str = ""
     result: object = field(default="ok", compare=False, repr=False)  # what the agent's tool will answer
     custom: bool = False  # a Responses call whose input is free text
+    namespace: str = field(default="", compare=False)  # of a Responses call, if its tool was offered in one
     until: threading.Event | None = None
 
     @property

@@ -9,8 +9,9 @@ from engine.agents.codex.release import release_session
 from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
+from engine.context.standing import in_force
 from engine.wire import compaction_items
-from engine.wire.codec import dumps, object_in
+from engine.wire.codec import Json, dumps, object_in
 from engine.wire.request import Request
 
 COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
@@ -79,6 +80,11 @@ def _scripted_plan(path: Sequence[Event]) -> list[Task]:
     return []
 
 
+def restored(lineage: Sequence[Event], facts: Json) -> list[str]:
+    """List the skills that were loaded. After its compaction Codex sends all its other instructions again."""
+    return [event.block.text for event in in_force(lineage) if event.block.text.startswith("<skill>")]
+
+
 AGENT = Agent(
     "codex",
     identify,
@@ -90,4 +96,5 @@ AGENT = Agent(
     compacts_at=lambda _: COMPACTS_AT,
     compacts_on=CompactsOn.USAGE,
     release=release_session,
+    restored=restored,
 )

@@ -1,9 +1,10 @@
-"""A string in a TOML file. tomlkit keeps the rest of the file as it is spelled."""
+"""A value in a TOML file. tomlkit keeps the rest of the file as it is spelled."""
 
 from contextlib import suppress
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 EMPTY: str | None = None
 MARK = "  # written by `turnleaf setup`"
@@ -11,8 +12,8 @@ MARK = "  # written by `turnleaf setup`"
 
 def get(text: str, keys: tuple[str, ...]) -> str | None:
     value = _at(tomlkit.parse(text), keys)
-    if value is not None and not isinstance(value, str):
-        raise ValueError(f"{'.'.join(keys)} should be a string")
+    if isinstance(value, dict) and not isinstance(value, InlineTable):
+        raise ValueError(f"{'.'.join(keys)} should be a value on one line")
     return None if value is None else tomlkit.item(value).as_string()
 
 

@@ -54,9 +54,18 @@ def _content(kind, content):
 
 
 def tools(body):
+    return [inner for tool in _listed(body) for inner in tool.get("tools", [tool])]
+
+
+def namespaces(body):
+    """By tool: the namespace that a model names when it calls it. `functions` goes without saying."""
+    named = [tool for tool in _listed(body) if tool.get("name") != "functions"]
+    return {inner.get("name"): tool["name"] for tool in named for inner in tool.get("tools", [])}
+
+
+def _listed(body):
     holders = [body, *(item for item in _items(body) if item.get("type") != "configuration_update")]
-    listed = [tool for holder in holders for tool in holder.get("tools") or []]
-    return [inner for tool in listed for inner in tool.get("tools", [tool])]
+    return [tool for holder in holders for tool in holder.get("tools") or []]
 
 
 def events(script, ending):
@@ -103,6 +112,7 @@ def _streamed(part):
     if part.kind == "call":
         kind, field = ("custom_tool_call", "input") if part.custom else ("function_call", "arguments")
         item = {"type": kind, "id": f"fc_{key}", "call_id": part.id, "name": part.name, field: part.text}
+        item |= {"namespace": part.namespace} if part.namespace else {}
         return item, {field: ""}, [{"type": f"response.{kind}_{field}.delta", "delta": piece} for piece in pieces]
     text = {"type": "output_text", "text": part.text, "annotations": []}
     middle = [
