@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from config.management.base import ArchiveCommand, terminal_safe
-from engine.agents.log_formats import UnknownFormatError, logs_in, usual_places
+from engine.agents.log_formats import UnknownFormatError, logs_in, open_log, usual_places
 from engine.agents.logs import LogError
 from engine.gateway import tokenizer
 from engine.transfer.importing import EmptyLogError
@@ -50,7 +50,7 @@ def go_through(paths: Sequence[Path], take: Take, sum_up: Callable[[], str]) -> 
 
 def _take(path: Path, take: Take) -> list[str]:
     try:
-        with path.open("rb") as file:
+        with open_log(path) as file:
             if not file.seekable():
                 raise io.UnsupportedOperation("It is a pipe. Save it as a file first")
             return take(str(path), file)
@@ -63,10 +63,10 @@ def _take(path: Path, take: Take) -> list[str]:
 
 def _files(paths: Sequence[Path]) -> list[Path]:
     places = paths or [folder for folder in usual_places() if folder.is_dir()]
-    files = [file for place in places for file in (logs_in(place) if place.is_dir() else [place])]
+    files = [file for place in places for file in logs_in(place)]
     if not files:
         searched = ", ".join(map(str, paths or usual_places()))
-        raise CommandError(f"No logs (*.jsonl, *.jsonl.zstd) in {searched}. Name a log, or a folder that holds some.")
+        raise CommandError(f"No logs are in {searched}. Name a log, or a folder that holds some.")
     return list(dict.fromkeys(files))
 
 

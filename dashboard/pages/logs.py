@@ -12,7 +12,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
 
-from engine.agents.log_formats import SUFFIXES, logs_in, usual_places
+from engine.agents.log_formats import is_log, logs_in, open_log, usual_places
 from engine.agents.logs import LogError
 from engine.transfer.importing import Imported, import_log
 
@@ -43,13 +43,13 @@ def import_here(request: HttpRequest) -> HttpResponse:
 
 def _import_path(request: HttpRequest, path: Path) -> Imported | str:
     is_within = ".." not in path.parts and any(map(path.is_relative_to, usual_places()))
-    if not (is_within and path.name.endswith(SUFFIXES) and path.is_file()):
+    if not (is_within and is_log(path)):
         return _("%s is not among this machine's logs.") % path
     try:
-        with path.open("rb") as file:
+        with open_log(path) as file:
             return _import(request, str(path), file)
     except OSError as problem:
-        return f"{path}: {problem.strerror}."
+        return f"{path}: {problem.strerror or problem}."
 
 
 def _import(request: HttpRequest, name: str, file: IO[bytes]) -> Imported | str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from django.utils.translation import gettext as _
 
@@ -10,11 +11,13 @@ from engine.agents.codex import log as codex
 from engine.agents.dsh import log as dsh
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import Reader, Transcript
+from engine.agents.opencode import database
+from engine.agents.opencode import log as opencode
 from engine.agents.pi import log as pi
 from engine.context.events import Role
 from engine.wire.codec import Json
 
-FORMATS = (dsh.FORMAT, claude.FORMAT, codex.FORMAT, pi.FORMAT)
+FORMATS = (dsh.FORMAT, claude.FORMAT, codex.FORMAT, opencode.FORMAT, pi.FORMAT)
 SUFFIXES = (".jsonl", ".jsonl.zstd", ".jsonl.zst")
 MESSAGE_KEYS = ("message", "payload", "data")
 ROLES = {
@@ -41,9 +44,29 @@ def usual_places() -> list[Path]:
     return [folder for each in FORMATS for folder in each.usual_places()]
 
 
-def logs_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*.jsonl*") if path.name.endswith(SUFFIXES) and path.is_file())
-    return dsh.newest_versions(sorted(found))
+def logs_in(place: Path) -> list[Path]:
+    """List the logs in a folder, or in a file. Read them with `open_log`, since opencode's are no files."""
+    if not place.is_dir():
+        return database.sessions_in(place) if database.is_database(place) else [place]
+    found = (path for path in place.rglob("*.jsonl*") if path.name.endswith(SUFFIXES) and path.is_file())
+    databases = filter(database.is_database, sorted(place.rglob(database.PATTERN)))
+    return [*dsh.newest_versions(sorted(found)), *(log for file in databases for log in database.sessions_in(file))]
+
+
+def is_log(path: Path) -> bool:
+    return database.is_database(path.parent) or (path.name.endswith(SUFFIXES) and path.is_file())
+
+
+def open_log(path: Path) -> IO[bytes]:
+    return database.open_session(path) if database.is_database(path.parent) else path.open("rb")
+
+
+def version_of(path: Path) -> tuple[int, int]:
+    """Return a log's size, in any unit, and the time of its last change in nanoseconds."""
+    if database.is_database(path.parent):
+        return database.version_of(path)
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
 def reader_for(transcript: Transcript) -> Reader | None:
