@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
+from engine.agents.claude.restoring import restored
 from engine.agents.labels import (
     COMMAND,
     COMMAND_NAMES,
@@ -68,6 +69,8 @@ def _by_sources(text: str) -> Label:
 REMINDERS = PrefixRules(
     {
         r"Codebase and user instructions|As you answer the user's questions|Contents of ": _by_sources,
+        r"Note from the turnleaf plugin.*\n\[smart-compact reminder": labels.REMINDER,
+        r"Note from the turnleaf plugin": INJECTED,
         r"Plan mode still active": INJECTED,  # it only points back to the full instructions
         r"Plan mode is active|(?:## )?Exited [Pp]lan [Mm]ode": state("plan mode"),
         r"Note: |Called the \w+ tool|Result of calling|The (?:task|TodoWrite) tools? ha|Your todo list": INJECTED,
@@ -166,6 +169,7 @@ AGENT = Agent(
     summary,
     focus=focus,
     summarises_all=True,
+    restored=restored,
     compacts_at=compacts_at,
     unread=(BILLING_LINE,),
     compacts_on=CompactsOn.OVERFLOW,

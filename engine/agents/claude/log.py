@@ -15,6 +15,8 @@ from engine.wire.parts import text_in
 from engine.wire.usage import dollars_in, of_messages
 
 TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}  # the last one outranks
+SYNTHETIC = "<synthetic>"  # the model of a reply that none wrote
+INJECTIONS = ("nested_memory", "plugin_note")  # the attachments that the agent does not make again
 UNSIGNED_ROWS = ("file-history-snapshot", "summary")  # these carry no session id, and may come first
 
 
@@ -26,6 +28,21 @@ class _Step(Struct):
     reply_id: object = None
 
 
+class _Opening(Struct):
+    """A plugin's compaction. Its text comes first, and then the messages that it kept are written a second time."""
+
+    blocks: list[Block]
+    step: _Step  # that all of these rows stand for
+    history: list[int]  # the entries that the agent held before
+    copies: list[Block] = []
+
+    def kept(self, log: Transcript) -> list[int]:
+        """Find the entries that the copies repeat, which are the last ones of the history."""
+        places = {_likeness(block): i for i, index in enumerate(self.history) for block in log.entries[index].blocks}
+        found = (places[likeness] for likeness in map(_likeness, self.copies) if likeness in places)
+        return self.history[min(found, default=len(self.history)) :]
+
+
 class _Reader:
     def __init__(self, transcript: Transcript) -> None:
         self.log = transcript
@@ -34,6 +51,8 @@ class _Reader:
         self.is_subagent: bool | None = None
         self.titles: dict[str, str] = {}
         self.kept: list[int] = []  # what the coming summary does not replace
+        self.is_compacting = False  # a boundary has come, and no message since
+        self.opening: _Opening | None = None
         self.queue = Queue()
 
     def take(self, row: Json) -> None:
@@ -46,6 +65,8 @@ class _Reader:
         if self.is_subagent is None:
             self.is_subagent = bool(row.get("isSidechain"))
         is_main = bool(row.get("isSidechain")) == self.is_subagent
+        if self.opening and self._continues_opening(row, self.opening):
+            return
         step = self.steps[row["uuid"]] = self._step_before(row)
         self.log.tick(row.get("timestamp"))
         self.log.folder = self.log.folder or text_in(row, "cwd")
@@ -58,6 +79,19 @@ class _Reader:
         finally:
             self.log.head = self.newest.end
 
+    def _continues_opening(self, row: Json, opening: _Opening) -> bool:
+        """Take a row that a plugin's compaction kept. The first other one completes that compaction."""
+        is_reply = row.get("type") == "assistant"
+        is_rebuilt = is_reply and row["message"].get("model") == SYNTHETIC and not row.get("isApiErrorMessage")
+        if is_rebuilt or row.get("copyOf") or row.get("rowSource") == "hook":
+            self.steps[row["uuid"]] = opening.step
+            opening.copies += messages.read(row["message"] | {"role": "assistant"}) if is_reply else _said(row)
+            return True
+        self.opening, self.log.head = None, opening.step.end
+        self.log.compact(opening.blocks, after=opening.kept(self.log))
+        opening.step.end = self.log.head
+        return False
+
     def _step_before(self, row: Json) -> _Step:
         parent = row.get("parentUuid") or row.get("logicalParentUuid")
         if parent is None and row.get("subtype") != "compact_boundary" and not row.get("isCompactSummary"):
@@ -68,17 +102,25 @@ class _Reader:
         log = self.log
         if row.get("subtype") == "compact_boundary":
             self.kept = self._preserved((row.get("compactMetadata") or {}).get("preservedSegment") or {})
+            self.is_compacting = True
         if row.get("type") == "assistant":
+            self.is_compacting = False
             return self._reply(row, step)
         if not (blocks := _said(row)):
             return step
+        if self.is_compacting and row.get("rowSource") == "hook":
+            self.is_compacting, self.opening = False, _Opening(blocks, _Step(step.end), log.history(step.end))
+            return self.opening.step
+        if self.is_compacting and "attachment" in row:  # the agent sends it again
+            return step
+        self.is_compacting = False
         if blocks[0].kind is Kind.TEXT:
             self.queue.saw(blocks[0].text, mid_turn="attachment" in row)
         if row.get("isCompactSummary"):
             log.compact(blocks, after=self.kept)
             self.kept = []
         else:
-            log.add(blocks, injected=bool(row.get("isMeta")))
+            log.add(blocks, injected=bool(row.get("isMeta")) or _is_injection(row))
         if blocks[0].kind is not Kind.RESULT and not row.get("sourceToolUseID"):
             return _Step(log.head)
         step.end = log.head
@@ -120,7 +162,7 @@ class _Reader:
             log.name, log.parent = f"{session}:{text_in(row, 'agentId')}", session
         elif session:
             log.name = session
-        if (model := text_in(row.get("message") or {}, "model")) and model != "<synthetic>":
+        if (model := text_in(row.get("message") or {}, "model")) and model != SYNTHETIC:
             log.model = model
 
     def _name(self, row: Json) -> None:
@@ -138,9 +180,19 @@ def _said(row: Json) -> list[Block]:
             return messages.read({"role": Role.USER, "content": content})
         case {"attachment": {"type": "queued_command", "prompt": content}}:  # typed while the model worked
             return messages.read({"role": Role.USER, "content": content})
+        case {"rendered": [{"content": content}]} if _is_injection(row):
+            return messages.read({"role": Role.USER, "content": content})
         case {"type": "user"}:
             raise ValueError("a user row without content")
     return []
+
+
+def _is_injection(row: Json) -> bool:
+    return text_in(row.get("attachment") or {}, "type") in INJECTIONS
+
+
+def _likeness(block: Block) -> tuple[Role, str]:
+    return block.role, block.call_id or block.text
 
 
 FORMAT = Format(
