@@ -96,5 +96,7 @@ document.addEventListener("input", filter);
 document.addEventListener("click", press);
 document.addEventListener("visibilitychange", () => stale && refresh());
 document.addEventListener("changed", refresh);
+// A cache expires with no change to the session, and only the button hears of it.
+document.addEventListener("turnleaf-state", ({ detail }) => detail.coldCache && document.querySelector("#gauge") && refresh());
 
 if (link) listen();

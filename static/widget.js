@@ -80,6 +80,7 @@ class Feed {
       for (const session of this.#sessions) this.#tell(session, UNREACHABLE);
     } else {
       this.#socket.send("ping");
+      if ([...this.#buttons].some((button) => button.hasCooled)) this.#watch(); // time alone brings no push
     }
     this.#pinged = this.#pushed;
   }
@@ -180,6 +181,7 @@ class TurnleafButton extends HTMLElement {
   #bubble = html("div", { class: "bubble", popover: "manual" });
   #feed;
   #inert = false;
+  #coldAt = null; // when the provider's cache expires, until the server has said so
   #busy = new Set(); // the sessions whose rollover is under way
   #hiding;
   #following;
@@ -214,6 +216,10 @@ class TurnleafButton extends HTMLElement {
   // React and Vue set a property in place of the attribute when the element has one.
   set session(session) {
     this.setAttribute("session", session ?? "");
+  }
+
+  get hasCooled() {
+    return this.#coldAt !== null && Date.now() / 1000 > this.#coldAt;
   }
 
   get #language() {
@@ -259,6 +265,7 @@ class TurnleafButton extends HTMLElement {
     const known = Boolean(state?.ok);
     const percent = known && state.fullTokens ? Math.round((100 * state.usedTokens) / state.fullTokens) : 0;
     this.#inert = !this.session || (known && !(state.archivable && state.engineMounted));
+    this.#coldAt = known && !state.coldCache ? (state.coldAt ?? null) : null;
     this.#fill.setAttribute("stroke-dasharray", `${Math.min(percent, 100)} 100`);
     filled(this.#button, {
       title: this.#tooltip(state, percent),
@@ -275,7 +282,7 @@ class TurnleafButton extends HTMLElement {
     if (state === UNREACHABLE) return this.#word("unreachable", { url: SERVER });
     if (!state?.ok) return this.#word(state ? "unseen" : "unknown");
     const meter = this.#word("meter", { number: state.windowNo, percent, band: this.#word(state.band) });
-    return `${this.#inert ? state.reason : this.#word("ready")}\n${meter}`;
+    return [this.#inert ? state.reason : this.#word("ready"), meter, state.coldCache].filter(Boolean).join("\n");
   }
 
   async #rollOver() {

@@ -127,6 +127,8 @@ class State(Body):
     used_tokens: int
     window_tokens: int
     full_tokens: int = Field(description=FULL_TOKENS)
+    cold_cache: str = Field(description="Once the provider's cache has expired: the next message's cost either way.")
+    cold_at: float | None = Field(description="The Unix time from which that is said, if it will be.")
 
 
 class Typed(Body):

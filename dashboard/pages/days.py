@@ -18,10 +18,10 @@ def zone_of(request: HttpRequest) -> tzinfo:
         return UTC
 
 
-def day_in(request: HttpRequest) -> date | None:
-    """Read `?day=2026-12-24`."""
+def day_in(request: HttpRequest, key: str = "day") -> date | None:
+    """Read a parameter such as `?day=2026-12-24`."""
     try:
-        day = date.fromisoformat(request.GET.get("day", ""))
+        day = date.fromisoformat(request.GET.get(key, ""))
     except ValueError:
         return None
     return day if day.year in YEARS else None

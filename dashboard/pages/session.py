@@ -19,6 +19,7 @@ from dashboard.pages.links import number_in
 from engine.archive.compression import printable
 from engine.archive.models import Event
 from engine.archive.records import event_of
+from engine.operations import billing, cold_cache
 from engine.operations.budget import set_budget
 from engine.operations.meter import last_budget
 from engine.operations.refusals import held_back
@@ -47,6 +48,9 @@ def session_page(request: HttpRequest, name: str) -> HttpResponse:
         "basis": meter.basis(session),
         "steps_left": meter.steps_left(session, budget),
         "usage": session.usage_records.aggregate(sent=Sum("input"), hit=Sum("cached")),
+        "bill": billing.bill_of(session),
+        "subscription_note": billing.subscription_note(session),
+        "cold_cache": cold_cache.advice(session, settings.OPTIONS),
         "chart": chart.draw(session, budget),
         "windows": windows.get_page(request.GET.get("windows", holding_window)),
         "rescues": rescues.get_page(request.GET.get("rescues")),

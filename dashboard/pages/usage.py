@@ -1,4 +1,4 @@
-"""The Usage page: spend by day, project and model, and each break of the prompt cache."""
+"""The Usage page: spend by session, day, project and model, and each break of the prompt cache."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -17,10 +17,14 @@ from dashboard.access import sessions_of
 from dashboard.pages import days
 from dashboard.pages.links import number_in
 from dashboard.pages.words import percent
-from engine.archive.models import UsageRecord
+from engine.archive.compression import printable
+from engine.archive.models import Session, UsageRecord
+from engine.operations import billing
 
+EPOCH = date(1970, 1, 1)
 PERIODS = (7, 30, 90, 365)  # days
-PAGE_BREAKS = 20
+PAGE_SESSIONS, PAGE_BREAKS = 10, 20
+FILTERS = {"project": "session__project", "model": "model"}
 QUARTER_SECONDS = 900  # a day begins at a quarter of an hour in every time zone
 SUMS = {
     "count": Count("pk"),
@@ -34,7 +38,7 @@ SUMS = {
 
 
 class Spend(Struct, frozen=True):
-    """The sums over some calls: those of one day, project or model, or all."""
+    """The sums over some calls: those of one session, day, project or model, or all."""
 
     key: object = None
     count: int = 0
@@ -62,21 +66,27 @@ class Bar(Struct, frozen=True):
 
 @login_required
 def usage_page(request: HttpRequest) -> HttpResponse:
-    period, zone = number_in(request, "days"), days.zone_of(request)
-    period = period if period in PERIODS else PERIODS[1]
+    zone, sessions = days.zone_of(request), sessions_of(request.user)
     today = datetime.now(zone).date()
-    dates = [today - timedelta(back) for back in reversed(range(period))]
-    start, end = (datetime.combine(day, time.min, zone).timestamp() for day in (dates[0], today + timedelta(1)))
-    calls = UsageRecord.calls.filter(session__in=sessions_of(request.user), time__gte=start, time__lt=end)
+    first, last = _period(request, today)
+    start, end = (datetime.combine(day, time.min, zone).timestamp() for day in (first, last + timedelta(1)))
+    filters = {key: value for key in FILTERS if (value := printable(request.GET.get(key, "")))}
+    calls = UsageRecord.calls.filter(session__in=sessions, time__gte=start, time__lt=end)
+    calls = calls.filter(**{FILTERS[key]: value for key, value in filters.items()})
+    length = (last - first).days + 1
     by_day, breaks = _by_day(calls, zone), calls.exclude(cache_break="")
     top = max((max(spend.cost, spend.whole) for spend in by_day.values()), default=0)
     context = {
-        "period": period,
+        "period": length if last == today else 0,
         "periods": PERIODS,
-        "dates": dates,
+        "first": first,
+        "last": last,
+        "filters": filters,
+        "basis": billing.basis(calls),
         "top": top,
         "total": Spend(**calls.aggregate(**SUMS)),
-        "bars": [_bar(by_day[day], i, period, top) for i, day in enumerate(dates) if day in by_day],
+        "bars": [_bar(spend, (day - first).days, length, top) for day, spend in by_day.items()],
+        "by_session": Paginator(_by_session(calls, sessions), PAGE_SESSIONS).get_page(request.GET.get("rank")),
         "by_day": [by_day[day] for day in sorted(by_day, reverse=True)],
         "by_project": _by(calls, "session__project"),
         "by_model": _by(calls, "model"),
@@ -88,9 +98,33 @@ def usage_page(request: HttpRequest) -> HttpResponse:
     return render(request, "pages/usage.html", context)
 
 
-def _by(calls: QuerySet[UsageRecord], column: str) -> list[Spend]:
-    rows = (Spend(**row) for row in calls.values(key=F(column)).annotate(**SUMS))
+def _period(request: HttpRequest, today: date) -> tuple[date, date]:
+    """Return the first and the last day: `?from=` and `?to=`, or so many `?days=` up to today."""
+    last = days.day_in(request, "to") or today
+    length = min(number_in(request, "days") or PERIODS[1], (last - EPOCH).days + 1)
+    first = days.day_in(request, "from") or last - timedelta(length - 1)
+    return min(first, last), max(first, last)
+
+
+def _by_session(calls: QuerySet[UsageRecord], sessions: QuerySet[Session]) -> list[Spend]:
+    """Rank the sessions by their cost in these calls. A sub-agent's calls count for the session that started it."""
+    known = {row.name: row for row in sessions.only("name", "parent_name", "title", "project")}
+    families = defaultdict(list)
+    for row in calls.values(name=F("session__name")).annotate(**SUMS):
+        session, line = known.get(row["name"]), set()  # the agents name the parents, so they may form a ring
+        while session and session.parent_name in known and session.name not in line:
+            line.add(session.name)
+            session = known[session.parent_name]
+        families[session].append(row)
+    return _ranked(_added(session, rows) for session, rows in families.items() if session)
+
+
+def _ranked(rows: Iterable[Spend]) -> list[Spend]:
     return sorted(rows, key=lambda spend: (spend.cost, spend.sent), reverse=True)
+
+
+def _by(calls: QuerySet[UsageRecord], column: str) -> list[Spend]:
+    return _ranked(Spend(**row) for row in calls.values(key=F(column)).annotate(**SUMS))
 
 
 def _by_day(calls: QuerySet[UsageRecord], zone: tzinfo) -> dict[date, Spend]:
@@ -100,8 +134,8 @@ def _by_day(calls: QuerySet[UsageRecord], zone: tzinfo) -> dict[date, Spend]:
     return {day: _added(day, rows) for day, rows in quarters.items()}
 
 
-def _added(day: date, rows: Iterable[Mapping[str, Any]]) -> Spend:
-    return Spend(day, **{name: sum(row[name] for row in rows) for name in SUMS})
+def _added(key: object, rows: Iterable[Mapping[str, Any]]) -> Spend:
+    return Spend(key, **{name: sum(row[name] for row in rows) for name in SUMS})
 
 
 def _bar(spend: Spend, place: int, places: int, top: float) -> Bar:

@@ -26,6 +26,7 @@ WORDS = {
     "trigger": {
         "manual": _("manual rollover"),
         "pressure": _("automatic rollover"),
+        "cold-cache": _("automatic rollover on a cold cache"),
         "new_context": _("the model's request"),
         "context-overflow": _("rescue"),
         "compaction": _("the agent's compaction"),

@@ -17,7 +17,7 @@ from engine.context.tokens import tokens_of
 ANCHOR_CHARS_PER_FREE_TOKEN, MIN_ANCHOR_CHARS = 0.6, 500
 MATERIAL_RATIO = 0.6  # what was handed over with a request stays, if the window is then no fuller than this
 MIN_TAIL_RATIO = 0.35  # of a request, past the window's opening, for a rollover that only a budget calls for
-_CLEAN_PAGE = (Trigger.MANUAL, Trigger.COMPACTION)
+_CLEAN_PAGE = (Trigger.MANUAL, Trigger.COLD_CACHE, Trigger.COMPACTION)
 
 
 class Plan(Struct, frozen=True):

@@ -55,6 +55,7 @@ class Trigger(StrEnum):
 
     MANUAL = "manual"
     PRESSURE = "pressure"
+    COLD_CACHE = "cold-cache"
     NEW_CONTEXT = "new_context"
     OVERFLOW = "context-overflow"
     COMPACTION = "compaction"  # the agent's own; its history then carries the anchor

@@ -35,6 +35,7 @@ class RolloverOptions(Section):
     auto: bool = True
     budget_tokens: Annotated[int, BeforeValidator(_as_tokens)] = 0
     compacts_at: dict[str, Amount] = {}  # by agent, where it is not set up as it comes
+    when_cache_is_cold: bool = False
     threshold_ratio: Ratio = 0.85
     retain_ratio: float = Field(default=0.16, ge=0, lt=1)
     fallback_buffer_tokens: Amount = 8192

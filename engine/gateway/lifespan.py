@@ -18,6 +18,7 @@ from engine.context import catalogue
 from engine.gateway import access, client, keys, tokenizer
 from engine.gateway.exchange import Receive, Scope, Send
 from engine.gateway.threads import work
+from engine.operations import billing
 
 log = logging.getLogger(__name__)
 CHORE_SECONDS = 2
@@ -32,6 +33,8 @@ async def lifespan(scope: Scope, receive: Receive, send: Send) -> None:
     await work(access.owner_id)
     await work(keys.remember)
     await work(tokenizer.load, download=False)
+    with suppress(DatabaseError):
+        await work(billing.price_unpriced, settings.OPTIONS)
     stopping = threading.Event()
     threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
     threading.Thread(target=_do_chores, args=[stopping], name="chores", daemon=True).start()
@@ -51,11 +54,15 @@ def _warm_up() -> None:
 
 
 def _do_chores(stopping: threading.Event) -> None:
+    prices = settings.OPTIONS.prices
     while not stopping.wait(CHORE_SECONDS):
         try:
             keys.remember()
             _save_what_waits()
             _drop_forgotten()
+            if (options := settings.OPTIONS).prices != prices:
+                billing.price_unpriced(options)
+                prices = options.prices
             trees.prune()
             search.sweep()
             db.shrink_idle_log()

@@ -33,19 +33,24 @@ WATCHED_BYTES = 16 << 20  # of a response that passes through. Its usage comes l
 
 async def pass_through(exchange: Exchange, destination: Destination, passthrough: Passthrough) -> None:
     """Send a body upstream, and pass the response on untouched."""
-    seen = bytearray()
+    seen, status = bytearray(), 0
     try:
         async with destination.send(passthrough.body) as response:
-            await exchange.start(response.status, headers_down(response))
+            status = response.status
+            await exchange.start(status, headers_down(response))
             async for chunk in response.content.iter_any():
                 await exchange.write(chunk)
                 if passthrough.afterwards and len(seen) < WATCHED_BYTES:
                     seen += chunk
-    except FAILURES as error:
-        raise destination.unreachable(error) from None
+    except BaseException as error:
+        if passthrough.afterwards and status:  # a response that broke off is billed too
+            work(passthrough.afterwards, status, bytes(seen)).add_done_callback(_report)
+        if isinstance(error, FAILURES):
+            raise destination.unreachable(error) from None
+        raise
     if passthrough.afterwards:
         try:
-            await work(passthrough.afterwards, response.status, bytes(seen))
+            await work(passthrough.afterwards, status, bytes(seen))
         except Exception as error:
             incidents.fault("Reading a reply", error)
     await exchange.end()
@@ -224,8 +229,7 @@ class Relay:
             work(self.step.save).add_done_callback(_report)
 
     def _break_off(self) -> None:
-        if (reply := self._reply(self.splice.body())) and reply.blocks:
-            work(self.step.break_off, reply).add_done_callback(_report)
+        work(self.step.break_off, self._reply(self.splice.body()) or Reply([], None, "")).add_done_callback(_report)
 
     def _reply(self, body: Json) -> Reply | None:
         with suppress(*NOT_UNDERSTOOD):

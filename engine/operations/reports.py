@@ -20,7 +20,7 @@ from engine.context import ladder, reminders, tokens
 from engine.context.cut import plan_rollover
 from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
-from engine.operations import billing, mends, meter, pins, receipts, refusals, rescue
+from engine.operations import billing, cold_cache, mends, meter, pins, receipts, refusals, rescue
 from engine.operations.outcome import Outcome
 from engine.operations.rollover import barred
 from engine.operations.snapshots import head_snapshot, snapshot_at_head
@@ -41,6 +41,7 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         receipts.cap_line(budget),
         _next_window(snapshot, used) if plugin_of(session).has_opener else barred(session, budget.options),
         refusals.held_back(session),
+        cold_cache.advice(session, budget.options),
         *billing.cost_lines(session),
         pins.listed(session),
         _("This session's page: %s") % page_of(session, origin),
@@ -104,14 +105,15 @@ class TerminalNotice(Struct, frozen=True):
     text: str
 
 
-def meter_line(session: Session) -> str:
-    """Give the fill, the window's number and the cost, which is left out while it is unknown."""
+def meter_line(session: Session, *, advice: bool = True) -> str:
+    """Give the fill, the window's number, any known cost with the sub-agents', and any word on a cold cache."""
     used, size = session.used_tokens, session.full_tokens
     figures = {"share": f"{used / (size or 1):.0%}", "size": receipts.about(size).removeprefix("~")}
     parts = (
         _("%(share)s of %(size)s") % figures if size else "",
         _("window #%d") % session.window_no,
-        "" if session.cost_usd is None else f"${session.cost_usd:,.2f}",
+        "" if (cost := billing.bill_of(session).cost) is None else f"${cost:,.2f}",
+        cold_cache.advice(session, settings.OPTIONS) if advice else "",
     )
     return " · ".join(filter(None, parts)) if session.managed else _("not managed: the provider keeps the history")
 
@@ -149,6 +151,8 @@ class ButtonState(Struct, frozen=True):
     used_tokens: int
     window_tokens: int
     full_tokens: int
+    cold_cache: str  # what the next message costs either way, once the provider's cache has expired
+    cold_at: float | None  # when that is, if the window is large enough for it to matter
 
 
 def state_of(session: Session) -> ButtonState:
@@ -165,6 +169,8 @@ def state_of(session: Session) -> ButtonState:
         used_tokens=session.used_tokens,
         window_tokens=session.window_tokens,
         full_tokens=session.full_tokens,
+        cold_cache="" if reason else cold_cache.advice(session, settings.OPTIONS),
+        cold_at=None if reason else cold_cache.cold_at(session, settings.OPTIONS),
     )
 
 

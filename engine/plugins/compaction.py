@@ -17,7 +17,7 @@ from engine.context.events import Kind, Trigger, Window
 from engine.context.reminders import NOTICE_MARK
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
-from engine.operations import receipts, rescue, rollover
+from engine.operations import cold_cache, receipts, rescue, rollover
 from engine.operations.snapshots import snapshot_at, snapshot_at_head
 from engine.operations.windows import open_window
 from engine.plugins.messages import Cause, Compact
@@ -52,6 +52,8 @@ def decide(tree: Tree, call: Compact) -> Decision:
     trigger, focus = TRIGGERS[call.trigger], (call.text or "").strip() if call.trigger is Cause.MANUAL else ""
     if trigger is not Trigger.OVERFLOW and (wish := plugin_state.wish_of(session)):
         trigger, focus = wish.trigger, focus or wish.focus
+    elif call.trigger is Cause.DUE and cold_cache.is_due(session, options):
+        trigger = Trigger.COLD_CACHE
     is_unchanged = live.by_plugin and live.at == snapshot.at
     if is_unchanged and not (focus or call.splices or trigger is Trigger.OVERFLOW or _has_arrived(snapshot, call)):
         return Decision("open", session.windows.get(number=live.number).receipt, live)  # the first answer was lost

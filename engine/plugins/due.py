@@ -12,7 +12,7 @@ from engine.context import reminders
 from engine.context.budget import Band, Budget
 from engine.context.cut import plan_rollover, pressure_pays
 from engine.context.events import Trigger, Window
-from engine.operations import meter, rollover
+from engine.operations import cold_cache, meter, rollover
 from engine.operations.snapshots import snapshot_at_head
 from engine.plugins.messages import Step, Text
 
@@ -37,6 +37,8 @@ def trigger(tree: Tree, used: int = 0) -> Trigger | None:
     wish, budget = plugin_state.wish_of(session), meter.last_budget(session, options)
     if wish and wish.trigger is not Trigger.NEW_CONTEXT:
         return wish.trigger
+    if used and not wish and cold_cache.is_due(session, options) and cold_cache.plan(session, snapshot_at_head(tree)):
+        return Trigger.COLD_CACHE
     if not used or not options.rollover.auto or not (wish or budget.band(used) is Band.FORCED):
         return None
     snapshot, wanted = snapshot_at_head(tree), wish.trigger if wish else Trigger.PRESSURE

@@ -14,6 +14,8 @@ from engine.step.state import StepState, View
 from engine.step.titles import reply_in
 from engine.wire.splice import NOT_UNDERSTOOD
 
+CHATGPT = "//chatgpt.com/"  # where a ChatGPT plan is served
+
 
 def charge_step(
     state: StepState, sent: View, usage: Usage | None, seq: int, *, aside: bool, ours: bool = False
@@ -30,7 +32,7 @@ def charge_step(
         whole = max(
             usage.input, min(sent.budget.window, usage.input + sent.budget.scaled(_tokens_left_out(state, sent)))
         )
-    billing.charge(state.tree, record, usage, incoming.upstream, incoming.options, whole=whole)
+    _charge(incoming, state.tree, record, usage, whole)
 
 
 def charged(incoming: Incoming, tree: Tree, passthrough: Passthrough) -> Passthrough:
@@ -42,16 +44,21 @@ def charged(incoming: Incoming, tree: Tree, passthrough: Passthrough) -> Passthr
         usage = None
         with suppress(*NOT_UNDERSTOOD):
             usage = reply_in(incoming.request.protocol, body).usage
-        if status == 200:
+        if status == 200 and (usage or not incoming.counts_tokens):  # `/responses/compact` is sent as a count is
             tree.transact(lambda tree: _charge_passed(incoming, tree, usage))
 
-    return passthrough if incoming.counts_tokens else Passthrough(passthrough.body, afterwards)
+    return Passthrough(passthrough.body, afterwards)
 
 
 def _charge_passed(incoming: Incoming, tree: Tree, usage: Usage | None) -> None:
     record = _record(incoming, tree, tree.session.head, tree.session.window_no, aside=True)
-    billing.charge(tree, record, usage, incoming.upstream, incoming.options)
+    _charge(incoming, tree, record, usage)
     tree.save()
+
+
+def _charge(incoming: Incoming, tree: Tree, record: UsageRecord, usage: Usage | None, whole: int | None = None) -> None:
+    tree.session.set_subscription(incoming.caller.subscribed or CHATGPT in billing.url_of(incoming.upstream))
+    billing.charge(tree, record, usage, incoming.upstream, incoming.options, whole=whole)
 
 
 def _record(incoming: Incoming, tree: Tree, seq: int, window: int, *, aside: bool) -> UsageRecord:

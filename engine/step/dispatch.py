@@ -58,8 +58,7 @@ def dispatch(
             return Passthrough(whole_history(key, request))
         return Passthrough(request.body())
     Measurements.note(ok=True)
-    # A request to count tokens is about the live window, and its answer is no reply.
-    return Passthrough(outcome.body) if counts_tokens and isinstance(outcome, Step) else outcome
+    return outcome
 
 
 def _in_its_session(incoming: Incoming) -> Dispatched:
@@ -77,6 +76,8 @@ def _in_its_session(incoming: Incoming) -> Dispatched:
             tree.cache.history = _histories[key] = history
         try:
             outcome = tree.transact(partial(_by_purpose, incoming, history.messages))
+            if incoming.counts_tokens and isinstance(outcome, Step):  # it is about the live window, and gets no reply
+                outcome = Passthrough(outcome.body)
             return charged(incoming, tree, outcome) if isinstance(outcome, Passthrough) else outcome
         except Session.DoesNotExist:  # it was forgotten, and begins anew
             trees.drop(tree.session)

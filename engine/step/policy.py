@@ -10,7 +10,7 @@ from engine.context.budget import Band, Budget
 from engine.context.cut import plan_rollover, pressure_pays
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.tokens import tokens_of
-from engine.operations import rollover
+from engine.operations import cold_cache, rollover
 from engine.operations.continuation import continue_new_session
 from engine.step import project_opening, user_edits
 from engine.step.recovery import overflow
@@ -39,6 +39,8 @@ def before_send(state: StepState) -> View:
     if not state.leaves_to_plugin(Duty.WINDOWS):
         if automatic and (trigger := _trigger(state, view)):
             view = _roll_over(state, trigger)
+        elif cold_cache.is_due(state.tree.session, state.incoming.options):
+            view = _roll_over_if_large(state)
         if _cannot_fit(view.budget, view.used_tokens):
             view = overflow.preflight(state, view)
     if state.traits.refuses_reminders or state.leaves_to_plugin(Duty.REMINDERS):
@@ -63,6 +65,13 @@ def _roll_over(state: StepState, trigger: Trigger) -> View:
     snapshot = state.snapshot()
     plan = plan_rollover(snapshot, trigger)
     if not _cannot_fit(snapshot.budget, snapshot.budget.scaled(plan.size)):  # or the ladder does it all in one window
+        rollover.apply(state.tree, snapshot, plan)
+    return state.render()
+
+
+def _roll_over_if_large(state: StepState) -> View:
+    snapshot = state.snapshot()
+    if plan := cold_cache.plan(state.tree.session, snapshot):
         rollover.apply(state.tree, snapshot, plan)
     return state.render()
 

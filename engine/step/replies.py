@@ -62,9 +62,8 @@ def _end_turn(state: StepState, reply: Message) -> None:
 
 
 def archive_unfinished(state: StepState, reply: Reply) -> None:
-    """Archive a reply that broke off, beside the path. What it had used by then is charged."""
-    if reply.usage:
-        charge_step(state, state.render(), reply.usage, state.last_event.seq, aside=True)
+    """Archive a reply that broke off, beside the path. It is charged, if only as a call of unknown cost."""
+    charge_step(state, state.render(), reply.usage, state.last_event.seq, aside=True)
     for block in filter(_says_something, reply.blocks):
         state.tree.add_aside(state.last_event.seq, block)
 

@@ -14,7 +14,7 @@ from engine.archive import incidents
 from engine.archive.models import ErrorRecord
 from engine.archive.signals import usage_reported
 from engine.archive.tree import ConflictError, Tree
-from engine.context.errors import ProviderError
+from engine.context.errors import Fault, ProviderError
 from engine.context.events import Block, Kind
 from engine.context.message import Message
 from engine.step import commands, lessons, notices, outgoing, policy, replies
@@ -102,8 +102,11 @@ class Step:
 
         def recover() -> Next:
             then = recovery.answer(state, error)
-            if reply and not (error.is_silent and then.passes_on):  # that one is charged as it is passed on
-                replies.archive_unfinished(state, reply)
+            if reply and (reply.usage or reply.blocks):
+                if not (error.is_silent and then.passes_on):  # that one is charged as it is passed on
+                    replies.archive_unfinished(state, reply)
+            elif error.fault is Fault.CONTENT:  # the model may have written all of what was blocked
+                replies.archive_unfinished(state, Reply([], None, ""))
             self.prepare(with_policy=then is Next.REPLAN_AND_RESEND)
             state.save()
             return then
@@ -116,7 +119,8 @@ class Step:
         """Archive what came of a reply that did not end."""
 
         def break_off() -> None:
-            self._keep_adjustments()
+            if reply.blocks:
+                self._keep_adjustments()
             replies.archive_unfinished(self.state, reply)
             self.state.save()
 

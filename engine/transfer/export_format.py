@@ -34,7 +34,7 @@ def to_line(row: Model) -> dict[str, object]:
         value = getattr(row, field.name)
         if isinstance(field, BinaryField):
             value = unpack(value)
-        elif isinstance(field, BigIntegerField):
+        elif isinstance(field, BigIntegerField) and value is not None:
             value = str(value)  # a hash, which a JavaScript reader would round
         line[key] = value.isoformat() if isinstance(value, datetime) else value
     return line

@@ -28,8 +28,9 @@ from engine.context.events import Event, Label, Role, Tag, Trigger, Window
 from engine.context.identity import common_prefix_length, hashed, squashed
 from engine.context.message import Message
 from engine.context.tokens import tokens_of
-from engine.operations import billing, meter, receipts, refusals
+from engine.operations import meter, receipts, refusals
 from engine.operations.snapshots import session_budget
+from engine.transfer.log_bill import LogBill
 from engine.transfer.relayed import RelayedReplies
 from engine.transfer.truncated_log import drop_torn_reply
 from engine.wire import messages as anthropic
@@ -51,7 +52,7 @@ class _Call(NamedTuple):
     sent: int  # the tokens of that request's messages
     request: int  # the seq at which it ended
     reply: Event
-    is_new: bool  # to the archive, and so not yet on the bill
+    is_new: bool  # to the archive
 
 
 class Replay:
@@ -62,6 +63,7 @@ class Replay:
         self.live = live  # the log is where the session stands now, whatever the archive has
         self.histories = Histories(log)
         self.relayed = RelayedReplies(tree.index)
+        self.bill = LogBill(log, tree)
         self.injected: set[int] = set()  # by `id`: the blocks that the log says the agent wrote
         self.agent = _with_injected(agent_named(log.agent), self.injected)
         self.prompt, self.prompt_of = _prompt_in(log), (log.system, log.tools)
@@ -180,6 +182,11 @@ class Replay:
         for entry in self.asides.pop(index, []):
             if entry.error:
                 self._note_refusal(entry, parent)
+            if entry.usage:
+                record = UsageRecord(
+                    seq=parent, window=tree.session.window_no, time=entry.time, estimated=0, aside=True
+                )
+                self.bill.charge(entry, record, is_new=parent > self.known)
             for block in entry.blocks:
                 if not tree.index.has_aside(parent, block):
                     named = replace(block, name=tree.index.tool_names.get(block.call_id, block.name))
@@ -194,7 +201,7 @@ class Replay:
 
     def _report(self, call: _Call) -> None:
         """Take a reply's usage, and put it on the bill. Codex logs that in a later row."""
-        usage, session = call.entry.usage, self.tree.session
+        usage = call.entry.usage
         self.unreported = None if usage else call
         if not usage:
             return
@@ -202,12 +209,10 @@ class Replay:
             self.unlogged = 0 if self.log.tools else max(0, usage.input - call.sent - self._prompt_tokens())
         sent = call.sent + self._prompt_tokens()
         self.scale = scale_of(usage.input, sent)
-        if call.is_new:
-            record = UsageRecord(session=session, seq=call.request, window=call.reply.window, time=call.reply.time)
-            record.estimated, record.model = sent, stored_model(call.entry.model or self.log.model)
-            if self.log.system:
-                record.system_hash, record.tools_hash = self.prompt.system_hash, self.prompt.tools_hash
-            billing.charge(self.tree, record, usage, "", self.options, whole=self._whole_size(usage))
+        record = UsageRecord(seq=call.request, window=call.reply.window, time=call.reply.time, estimated=sent)
+        if self.log.system:
+            record.system_hash, record.tools_hash = self.prompt.system_hash, self.prompt.tools_hash
+        self.bill.charge(call.entry, record, is_new=call.is_new, whole=self._whole_size(usage))
 
     def _whole_size(self, usage: Usage) -> int | None:
         """Estimate a request's size with the whole history, if a plugin has left some of that out."""

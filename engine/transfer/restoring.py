@@ -167,16 +167,19 @@ def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
         present = chain(
             notes.whole(session.notes.order_by("id")), *(t._base_manager.filter(session=session) for t in tables)
         )
-        stored = {dumps(export_format.to_line(row)) for row in present}
+        stored = set(map(_identity, present))
     return [
         row
         for row in rows
-        if (
-            row.number not in tree.windows
-            if isinstance(row, models.Window)
-            else dumps(export_format.to_line(row)) not in stored
-        )
+        if (row.number not in tree.windows if isinstance(row, models.Window) else _identity(row) not in stored)
     ]
+
+
+def _identity(row: Model) -> bytes:
+    """Tell a row from others. A call is the same one after its cost was corrected."""
+    is_call = isinstance(row, models.UsageRecord)
+    line = export_format.to_line(row)
+    return dumps([line[key] for key in ("seq", "time", "aside", "input")] if is_call else line)
 
 
 def _restore_position(export: Export, tree: Tree) -> None:

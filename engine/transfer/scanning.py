@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.archive.models import Session
 from engine.archive.tree import Tree
 from engine.context import ladder
-from engine.context.budget import Budget, Cap
+from engine.context.budget import Budget
 from engine.context.ladder import LadderResult
 from engine.context.sizes import window_size
 from engine.operations import rescue
@@ -23,10 +23,11 @@ class Scan(Struct, frozen=True):
     result: LadderResult | None  # None if the request is under a rescue's target already
     changes: str
     warnings: list[str]
-    savings: Savings | None  # if a budget was asked about
+    savings: Savings
 
 
-def scan(name: str, file: IO[bytes], budget_tokens: int = 0) -> Scan:
+def scan(name: str, file: IO[bytes], budget_tokens: int = 0, seen: set[str] | None = None) -> Scan:
+    """Scan one file. Give the same `seen` for each of several, so that a fork's copies of calls count once."""
     contents = importing.read(name, file)
     tree = Tree(Session(name=contents.session))
     contents.fill(tree, lambda: None)
@@ -37,6 +38,5 @@ def scan(name: str, file: IO[bytes], budget_tokens: int = 0) -> Scan:
     target = ladder.target_for_window(snapshot.budget)
     result = ladder.descend(snapshot, target) if snapshot.size(snapshot.window) > target.tokens else None
     changes = rescue.what_changes(snapshot, result.plan) if result and result.plan else ""
-    budget = snapshot.budget.uncapped().capped(budget_tokens, Cap.BUDGET)
-    saved = savings(contents.log, snapshot, session.model, budget) if budget_tokens else None
+    saved = savings(contents.log, snapshot, session.model, budget_tokens, set() if seen is None else seen)
     return Scan(session, snapshot.budget, result, changes, contents.warnings, saved)

@@ -81,7 +81,8 @@ def test_the_whole_history_would_have_stayed_cached_through_a_rollover_but_not_t
 
 def test_a_replay_under_a_budget_keeps_to_it_and_pays_for_each_new_window():
     calls = [Usage(size, 10, size - 2_000, 2_000) for size in range(10_000, 300_000, 2_000)]
-    replayed = list(caching.under_budget(calls, Budget(10**6, Source.STATED, Options()).capped(64_000, Cap.BUDGET)))
+    budget = Budget(10**6, Source.STATED, Options()).capped(64_000, Cap.BUDGET)
+    replayed = list(caching.with_rollovers([Call(usage, "m", 0) for usage in calls], budget))
     assert 55_000 < max(usage.input for usage, _ in replayed) < 64_000
     assert {usage.written > 15_000 for usage, opens in replayed if opens} == {True}
     assert {usage.written for usage, opens in replayed if not opens} == {2_000}

@@ -9,13 +9,15 @@ from config.management.logs import LogsCommand, go_through
 from engine.context.amounts import parse_budget
 from engine.context.budget import Source
 from engine.operations import receipts
-from engine.operations.billing import dollars
-from engine.transfer.savings import Savings
+from engine.operations.billing import basis_of, dollars
+from engine.transfer.savings import Estimate, Savings
 from engine.transfer.scanning import Scan, scan
+
+MIN_SAVING = 0.02  # a smaller share is within the estimate's error, and no reason for advice
 
 
 class Command(LogsCommand):
-    help = "Show each log's size against its window, and what a rescue would do. Stores nothing."
+    help = "Show each log's size and cost, what a rescue would do, and what rollovers would save. Stores nothing."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -27,14 +29,14 @@ class Command(LogsCommand):
             budget = parse_budget(options["budget"])
         except ValueError as bad:
             raise CommandError(f"--budget: {bad}") from None
-        totals, estimates = Counter[str](), list[Savings]()
+        totals, estimates, seen = Counter[str](), list[Savings](), set[str]()
 
         def take(name: str, file: IO[bytes]) -> list[str]:
-            found = scan(name, file, budget)
+            found = scan(name, file, budget, seen)
             stuck = found.session.used_tokens > found.budget.window
             totals.update(logs=1, stuck=stuck, rescued=stuck and bool(found.result and found.result.plan))
             print("\n  ".join(map(terminal_safe, [name, *_lines(found), *_cost_lines(found.savings, budget)])))
-            estimates.extend(filter(None, [found.savings]))
+            estimates.append(found.savings)
             return found.warnings
 
         summary = "{logs} log(s): {stuck} over the window, {rescued} of those rescuable. Nothing was stored."
@@ -58,31 +60,61 @@ def _lines(found: Scan) -> Iterator[str]:
     yield from map(receipts.step_line, result.attempts)
 
 
-def _cost_lines(found: Savings | None, budget: int) -> Iterator[str]:
-    if not found or not found.calls:
+def _cost_lines(found: Savings, budget: int) -> Iterator[str]:
+    if not found.calls:
         return
-    basis = "reported usage" if found.is_reported else "estimated usage"
-    under = f"Under a budget of {budget:,}, in {found.windows} window(s):"
-    if found.cost is None or found.budget_cost is None:
-        yield f"{found.calls:,} calls sent {found.input_tokens:,} tokens ({basis}). The price is unknown."
-        yield f"{under} about {found.budget_input_tokens:,} ({_change(found.input_tokens, found.budget_input_tokens)})."
+    logged, usage = found.logged, "reported usage" if found.is_reported else "estimated usage"
+    if found.is_priced:
+        unknown = f" That leaves out {found.unpriced_calls:,} of unknown price." if found.unpriced_calls else ""
+        yield f"{found.calls:,} calls cost {dollars(logged.cost)} ({usage}, {basis_of(found.sources)}).{unknown}"
     else:
-        yield f"{found.calls:,} calls cost {dollars(found.cost)} ({basis}, list prices)."
-        yield f"{under} about {dollars(found.budget_cost)} ({_change(found.cost, found.budget_cost)})."
+        yield f"{found.calls:,} calls sent {logged.input_tokens:,} tokens ({usage}). The price is unknown."
+
+    def line(policy: str, estimate: Estimate) -> str:
+        if found.is_priced:
+            figure = f"{dollars(estimate.cost)} ({_change(logged.cost, estimate.cost)})"
+        else:
+            figure = f"{estimate.input_tokens:,} ({_change(logged.input_tokens, estimate.input_tokens)})"
+        return f"{policy}, in {estimate.windows} window(s): about {figure}."
+
+    if budget:
+        yield line(f"Under a budget of {budget:,}", found.by_budget[budget])
+    if found.when_cold.windows > 1:
+        yield line("Rolling over only on a cold cache", found.when_cold)
 
 
 def _total(estimates: Sequence[Savings], budget: int) -> Iterator[str]:
-    priced = [(each.cost, each.budget_cost) for each in estimates if each.cost and each.budget_cost]
-    if priced:
-        cost, under = map(sum, zip(*priced, strict=True))
-        yield (
-            f"{len(priced)} session(s) cost {dollars(cost)} at list prices. Under a budget of {budget:,} tokens they "
-            f"would have cost about {dollars(under)} ({_change(cost, under)})."
-        )
-    if unpriced := sum(bool(each.calls) and each.cost is None for each in estimates):
+    priced = [each for each in estimates if each.is_priced]
+    if cost := sum(each.logged.cost for each in priced):
+        basis = basis_of(source for each in priced for source in each.sources)
+        yield f"{len(priced)} session(s) cost {dollars(cost)} {basis}."
+        yield "On a subscription, that is what the API would have charged."
+        yield from _advice(priced, cost, budget)
+    if unpriced := sum(bool(each.calls) and not each.is_priced for each in estimates):
         yield f"{unpriced} session(s) have no known price. Give their models' under [prices] in config.toml."
-    if estimates:
-        yield f"This estimate counts no extra re-reading. To use the budget: turnleaf run --budget {budget} AGENT"
+
+
+def _advice(priced: Sequence[Savings], cost: float, budget: int) -> Iterator[str]:
+    """Compare the policies over all sessions, and advise only those that would have saved something."""
+    under = {size: sum(each.by_budget[size].cost for each in priced) for size in priced[0].by_budget}
+    cold, enough = sum(each.when_cold.cost for each in priced), cost * (1 - MIN_SAVING)
+    # Of budgets that cost about the same, the largest loses the least context.
+    best = max(size for size in under if under[size] <= min(under.values()) + cost * MIN_SAVING / 2)
+
+    def about(amount: float) -> str:
+        return f"about {dollars(amount)} ({_change(cost, amount)})"
+
+    if budget:
+        yield f"Under a budget of {budget:,} tokens they would have cost {about(under[budget])}."
+    if cold < enough:
+        yield f"Rolling over only on a cold cache: {about(cold)}. Set when_cache_is_cold = true under [rollover]."
+    else:
+        yield "Rolling over only on a cold cache would have saved next to nothing."
+    if under[best] < enough:
+        yield f"The best budget is {best:,}: {about(under[best])}. To use it: turnleaf run --budget {best} AGENT"
+    else:
+        yield "No budget would have saved enough to advise one."
+    yield "Each estimate counts no extra re-reading."
 
 
 def _change(before: float, after: float) -> str:

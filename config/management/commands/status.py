@@ -68,7 +68,7 @@ def _sessions(project: str | None) -> Iterator[str]:
     yield "Recent sessions:" if sessions else "No sessions yet. Begin one with `turnleaf run AGENT`."
     for session in sessions:
         yield f"  {' '.join(session.title.split()) or 'Untitled'}"
-        parts = (meter_line(session), session.agent, str(naturaltime(session.updated)), session.name)
+        parts = (meter_line(session, advice=False), session.agent, str(naturaltime(session.updated)), session.name)
         yield f"    {' · '.join(filter(None, parts))}"
 
 

@@ -6,7 +6,7 @@ from operator import ne
 
 from msgspec import Struct
 
-from engine.agents.logs.transcript import NOWHERE, ROOT, Transcript
+from engine.agents.logs.transcript import NOWHERE, ROOT, Entry, Transcript
 from engine.context.identity import common_prefix_length
 from engine.context.message import Message, extend, still_whole
 
@@ -91,6 +91,16 @@ def _read(
     """Turn entries into a history. Only what differs from the history before is hashed."""
     shared = still_whole(before.messages, before.ends, common_prefix_length(entries, before.entries, ne))
     messages, ends = before.messages[:shared], before.ends[:shared]
-    fresh = (log.entries[index] for index in entries[ends[-1] if ends else 0 :])
-    extend(messages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in fresh))
+    for run in _runs(log, entries[ends[-1] if ends else 0 :]):
+        extend(messages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in run))
     return LoggedHistory(entries, messages, ends, shared, summary)
+
+
+def _runs(log: Transcript, entries: list[int]) -> list[list[Entry]]:
+    """Split entries after a compaction, so that the next reply is not taken for more of the last one that it kept."""
+    runs: list[list[Entry]] = [[]]
+    for entry in (log.entries[index] for index in entries):
+        if entry.parent >= 0 and log.entries[entry.parent].history is not None:
+            runs.append([])
+        runs[-1].append(entry)
+    return runs

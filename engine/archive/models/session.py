@@ -68,6 +68,9 @@ class Session(models.Model):
     unpriced_calls = models.IntegerField(default=0)
     cost_usd = models.FloatField(null=True, blank=True)
     whole_cost_usd = models.FloatField(null=True, blank=True)  # an estimate, had each step sent the whole history
+    subscription = models.BooleanField(default=False)  # a plan pays, so the cost is what the API would have charged
+    cache_seconds = models.IntegerField(default=0)  # how long the provider keeps its cache, or 0 if that is not known
+    last_call = models.FloatField(default=0)  # its time
 
     # Warnings, and what a rescue remembers between requests.
     truncated = models.BooleanField(default=False)  # the provider seems to have cut the prompt silently
@@ -83,6 +86,7 @@ class Session(models.Model):
         indexes = [
             models.Index(fields=["user", "-updated"], name="recent_sessions"),
             models.Index(fields=["user", "project"], name="projects"),
+            models.Index(fields=["user", "parent_name"], name="sub_agents"),
             models.Index(fields=["head_key"], name="heads"),
             models.Index(fields=["head_call"], name="head_landmarks"),
         ]
@@ -161,6 +165,23 @@ class Session(models.Model):
         else:
             self.cost_usd = (self.cost_usd or 0) + cost
             self.whole_cost_usd = (self.whole_cost_usd or 0) + (whole_cost or 0)
+
+    def remove_call(self, cost: float | None, whole_cost: float | None) -> None:
+        """Take a call off the bill, to put it on again at another cost."""
+        self.calls -= 1
+        if cost is None:
+            self.unpriced_calls -= 1
+        else:
+            self.cost_usd = max(0, (self.cost_usd or 0) - cost)
+            self.whole_cost_usd = max(0, (self.whole_cost_usd or 0) - (whole_cost or 0))
+
+    def note_cache_use(self, time: float, seconds: int) -> None:
+        """Record when a call last kept the provider's cache alive, and for how long."""
+        if time >= self.last_call:
+            self.last_call, self.cache_seconds = time, seconds
+
+    def set_subscription(self, pays: bool) -> None:
+        self.subscription = pays
 
     def set_tool_names(self, history: str, notes: str) -> None:
         self.history_tool, self.notes_tool = history, notes

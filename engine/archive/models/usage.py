@@ -28,6 +28,10 @@ class UsageRecord(models.Model):
     model = models.CharField(max_length=200, blank=True)
     written = models.IntegerField(default=0)  # of the input, to the provider's cache
     cost_usd = models.FloatField(null=True)  # null where the price or the usage is unknown
+    cost_source = models.CharField(max_length=8, blank=True)  # a context.prices.CostSource
+    written_for_long = models.IntegerField(default=0)  # of those written, for an hour
+    tier = models.CharField(max_length=200, blank=True)
+    log_key = models.BigIntegerField(null=True)  # names a call that was read from a log, so that it is billed once
     whole_input = models.IntegerField(default=0)  # these two are estimates, had it sent the whole history
     whole_cost_usd = models.FloatField(null=True)
     cache_break = models.CharField(max_length=12, blank=True)  # a context.caching.Break
@@ -38,6 +42,7 @@ class UsageRecord(models.Model):
 
     class Meta:
         db_table = "engine_reading"
+        indexes = [models.Index(fields=["log_key"], name="logged_calls", condition=models.Q(log_key__isnull=False))]
 
     def __str__(self) -> str:
         return f"{self.input or self.estimated} tokens at #{self.seq}"
