@@ -1,14 +1,17 @@
 """The provider's side: one pool of connections, and which headers cross in each direction."""
 
 import asyncio
+import ipaddress
 import logging
 import os
 import ssl
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+import aiohttp_socks
 from django.conf import settings
 from msgspec import Struct
 from yarl import URL
@@ -16,8 +19,10 @@ from yarl import URL
 from engine.gateway.exchange import GatewayError, HeaderList
 
 CONNECT_SECONDS = 15
+SOCKS_PORT = 1080
 MAX_HEADER_BYTES, MAX_HEADERS = 256 << 10, 1000  # of a response. aiohttp's own are 8 kB and 128
-FAILURES = (aiohttp.ClientError, TimeoutError)
+_SOCKS_FAILURES = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
+FAILURES = (aiohttp.ClientError, TimeoutError, asyncio.IncompleteReadError, *_SOCKS_FAILURES)
 
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"content-length"}
 _NOT_UP = _HOP_BY_HOP | {b"host", b"cookie", b"accept-encoding", b"expect", b"proxy-authorization", b"proxy-connection"}
@@ -26,6 +31,8 @@ _NOT_DOWN = _HOP_BY_HOP | {b"content-encoding", b"set-cookie", b"date", b"server
 _NOT_DOWN |= {b"strict-transport-security", b"content-security-policy", b"access-control-allow-origin"}
 _OURS = b"x-turnleaf-"  # a project's path is none of the provider's business
 _SANDBOX = (b"content-security-policy", b"sandbox")  # a provider's page must not run as one of the dashboard's
+
+_clients: dict[tuple[asyncio.AbstractEventLoop, URL | None], aiohttp.ClientSession] = {}  # by loop and SOCKS proxy
 
 log = logging.getLogger(__name__)
 VARIABLES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")  # OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself
@@ -41,12 +48,14 @@ class Destination(Struct, frozen=True):
 
     def send(self, body: bytes) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         idle = settings.OPTIONS.server.upstream_idle_seconds
-        return _client(asyncio.get_running_loop()).request(
+        proxy = _proxy(self.url.origin())
+        socks = proxy if proxy and _is_socks(proxy) else None
+        return _client(socks).request(
             self.method,
             self.url,
             headers=self.headers,
             data=body or None,
-            proxy=_proxy(self.url.origin()),
+            proxy=None if socks else proxy,
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=idle),
         )
@@ -57,6 +66,8 @@ class Destination(Struct, frozen=True):
             cause = f"it sent nothing for {settings.OPTIONS.server.upstream_idle_seconds:g} s"
         elif isinstance(error, aiohttp.ClientConnectorCertificateError):
             cause = "its certificate is not trusted (for a company's own authority, set SSL_CERT_FILE)"
+        elif isinstance(error, _SOCKS_FAILURES):
+            cause = "the SOCKS proxy did not connect to it"
         else:
             cause = getattr(error, "strerror", None) or type(error).__name__
         advice = "Check its URL, the network and the proxy variables."
@@ -73,31 +84,54 @@ def headers_down(response: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:
 
 
 async def close() -> None:
-    await _client(asyncio.get_running_loop()).close()
-    _client.cache_clear()
+    for key in [key for key in _clients if key[0] is asyncio.get_running_loop()]:
+        await _clients.pop(key).close()
 
 
-@cache
-def _client(loop: asyncio.AbstractEventLoop) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        # Many servers close an idle connection at 5 s.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=tls_context() or True),
-        max_line_size=MAX_HEADER_BYTES,
-        max_field_size=MAX_HEADER_BYTES,
-        max_headers=MAX_HEADERS,
-        cookie_jar=aiohttp.DummyCookieJar(),
-        skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
-    )
+def _client(socks: URL | None) -> aiohttp.ClientSession:
+    key = asyncio.get_running_loop(), socks
+    if key not in _clients:
+        _clients[key] = aiohttp.ClientSession(
+            connector=_connector(socks),
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=MAX_HEADERS,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+        )
+    return _clients[key]
+
+
+def _connector(socks: URL | None) -> aiohttp.TCPConnector:
+    connector: Callable[..., aiohttp.TCPConnector] = aiohttp.TCPConnector
+    if socks:
+        version = "socks4" if socks.scheme.startswith("socks4") else "socks5"
+        address = socks.with_scheme(version).with_port(socks.port or SOCKS_PORT)
+        connector = partial(aiohttp_socks.ProxyConnector.from_url, str(address), rdns=socks.scheme != "socks4")
+    # Many servers close an idle connection at 5 s.
+    return connector(limit=0, keepalive_timeout=4, ssl=tls_context() or True)
 
 
 @lru_cache(maxsize=256)
-def _proxy(origin: URL) -> str | None:
+def _proxy(origin: URL) -> URL | None:
     """Find the environment's proxy for an origin. aiohttp's `trust_env` would also send what is in ~/.netrc."""
     proxies = getproxies()
-    if proxy_bypass(origin.host_port_subcomponent or ""):
+    address = proxies.get(origin.scheme) or proxies.get("all")
+    if not address or proxy_bypass(origin.host_port_subcomponent or ""):
         return None
-    proxy = proxies.get(origin.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    proxy = URL(address if "://" in address else f"http://{address}")
+    return None if _is_socks(proxy) and _is_loopback(origin) else proxy  # a tunnel would lead to its far end's loopback
+
+
+def _is_socks(proxy: URL) -> bool:
+    return proxy.scheme.startswith("socks")
+
+
+def _is_loopback(origin: URL) -> bool:
+    try:
+        return ipaddress.ip_address(origin.host or "").is_loopback
+    except ValueError:
+        return origin.host == "localhost"
 
 
 def tls_context() -> ssl.SSLContext | None:

@@ -1,5 +1,8 @@
-"""A company's own certificate authority, and a proxy's long headers."""
+"""A company's own certificate authority, a proxy's long headers, and SOCKS."""
 
+import select
+import socket
+import socketserver
 import ssl
 import subprocess
 import threading
@@ -7,6 +10,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+
+from tests.rig import free_port
 
 
 class Answering(BaseHTTPRequestHandler):
@@ -62,3 +67,42 @@ def test_a_long_response_header_is_passed_on(start_server):
     with serving() as config:
         response = start_server(config).fetch("GET", "/to/far/v1/models")
     assert (response.status, len(response.headers["x-trace"])) == (200, 30_000)
+
+
+class Socks(socketserver.BaseRequestHandler):
+    """A SOCKS5 proxy that notes the name it is asked for, and connects to that port on loopback."""
+
+    def handle(self):
+        self.request.recv(512)
+        self.request.sendall(b"\x05\x00")
+        asked = self.request.recv(512)
+        self.server.names.append(asked[5:-2].decode())
+        with socket.create_connection(("127.0.0.1", int.from_bytes(asked[-2:]))) as far:
+            self.request.sendall(b"\x05\x00\x00\x01" + bytes(6))
+            other = {self.request: far, far: self.request}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
+                other[ready].sendall(data)
+
+
+def behind(proxy):
+    names = ("http_proxy", "https_proxy", "no_proxy")
+    return dict.fromkeys((*names, *map(str.upper, names)), "") | {"all_proxy": proxy, "ALL_PROXY": proxy}
+
+
+def test_a_socks_proxy_is_used_and_resolves_the_name(start_server):
+    with serving() as config, socketserver.ThreadingTCPServer(("127.0.0.1", 0), Socks) as proxy:
+        proxy.names, proxy.daemon_threads = [], True
+        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
+        env = behind(f"socks5h://127.0.0.1:{proxy.server_address[1]}")
+        response = start_server(config.replace("127.0.0.1", "provider.test"), env=env).fetch("GET", "/to/far/v1/models")
+        proxy.shutdown()
+    assert (response.text, proxy.names) == ("ok", ["provider.test"])
+
+
+def test_a_socks_proxy_that_is_down_is_named_and_stops_no_local_model(start_server):
+    with serving() as config:
+        env = behind(f"socks5://ann:secret@127.0.0.1:{free_port()}")
+        server = start_server(config + '\nhosted = "http://provider.test"', env=env)
+        assert server.fetch("GET", "/to/far/v1/models").text == "ok"
+        failed = server.fetch("GET", "/to/hosted/v1/models")
+    assert failed.status == 502 and "SOCKS proxy" in failed.text and "secret" not in failed.text + server.log
