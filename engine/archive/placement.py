@@ -153,6 +153,8 @@ class _Walk:
 
     def _is_summary(self, reply: Message) -> bool:
         """Whether a reply answers only the agent's own text at the start of a history, and so is its summary."""
+        if not self.path and reply.blocks[0].is_compaction:  # the provider wrote it, and the agent kept nothing else
+            return bool(self.tree.session.head)
         unasked = bool(self.path) and all(event.tag is Tag.INJECTED for event in self.path)
         return unasked and bool(self.tree.session.head) and not reply.calls
 

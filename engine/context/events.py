@@ -106,6 +106,11 @@ class Block(Struct, frozen=True, gc=False):
         """Whether this is a call to one of Turnleaf's tools, or its result. Through a plugin the agent runs those."""
         return self.kind in (Kind.CALL, Kind.RESULT) and is_our_tool(self.name)
 
+    @property
+    def is_compaction(self) -> bool:
+        """Whether this is a provider's own summary, which takes the place of all that stands before it."""
+        return self.kind is Kind.OTHER and self.name == "compaction"
+
     def detached(self) -> "Block":
         """Return it as the archive keeps it: without the request that brought it."""
         return replace(self, cache_mark=b"", raw=None, siblings=0)

@@ -62,6 +62,7 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
 
     first = kept(window.first)
     return [
+        *_compaction(path[:end], window),
         *_instructions(path[:start], window),
         *([_ours(FIRST_REQUEST_MARK), *first] if first else []),
         *([_ours(window.anchor)] if carried is None else []),
@@ -71,7 +72,7 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
 
 def as_sent(events: Iterable[Event], window: Window) -> list[Event]:
     """Leave out typed commands and an earlier window's reminders, and apply the window's pointers and excerpts."""
-    shown = [e for e in events if not e.tag or not _is_left_out(e, window)]
+    shown = [e for e in events if not (e.tag or e.block.name) or not _is_left_out(e, window)]
     if not window.pointers and not window.excerpts:
         return shown
     pointers, excerpts = set(window.pointers), dict(window.excerpts)
@@ -141,6 +142,12 @@ def excerpt(event: Event, chars: int) -> Event:
     return _rewritten(event, json.dumps({"excerpt": short}) if event.block.kind is Kind.CALL else short)
 
 
+def _compaction(path: Sequence[Event], window: Window) -> list[Event]:
+    """Return the provider's newest summary, to go first: in its own place it would hide the opening from the model."""
+    newest = next((e for e in reversed(path) if e.block.name and e.block.is_compaction and e.seq <= window.at), None)
+    return [replace(_detached(newest), tag=Tag.STANDING)] if newest else []
+
+
 def _instructions(before_cut: Sequence[Event], window: Window) -> list[Event]:
     """Return the standing instructions, after one pointer to all that the window has no room for."""
     pointers, instructions = set(window.pointers), in_force(before_cut)
@@ -163,6 +170,8 @@ def _is_instruction(event: Event) -> bool:
 
 
 def _is_left_out(event: Event, window: Window) -> bool:
+    if event.block.is_compaction and event.tag is not Tag.STANDING:
+        return bool(window.cut) and event.seq <= window.at  # the opening has it
     if event.tag is Tag.REMINDER:
         return event.seq <= window.at or event.window < window.number
     return event.tag is Tag.COMMAND

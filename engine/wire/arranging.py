@@ -35,7 +35,9 @@ def takes_reminder(protocol: Protocol, path: Sequence[Event]) -> bool:
 def with_setup(protocol: Protocol, opening: list[Event], left_out: Sequence[Event]) -> list[Event]:
     """Put before a window's opening the changes of tools and settings that were made in the history it leaves out."""
     changes = protocol.setup_changes([event.block for event in left_out if event.block.role is Role.SYSTEM])
-    return [*map(_unarchived, changes), *(event for event in opening if not _changes_setup(protocol, event.block))]
+    kept = [event for event in opening if not _changes_setup(protocol, event.block)]
+    first = int(bool(kept) and kept[0].block.is_compaction)
+    return [*kept[:first], *map(_unarchived, changes), *kept[first:]]
 
 
 def _changes_setup(protocol: Protocol, block: Block) -> bool:

@@ -83,6 +83,8 @@ def _read_part(role: Role, part: Json) -> Block:
             return Block(
                 role, Kind.THOUGHT, parts.text_in(part, "thinking"), extra=parts.leftovers(NAME, part, "thinking")
             )
+        case "compaction" if part.get("content"):  # one that failed has none, and changes nothing
+            return replace(parts.read_part(NAME, role, part), name="compaction")
     # The provider's own tools are called and answered inside replies, and the id keeps a cut from parting the two.
     is_call = str(part.get("type")).endswith("_tool_use")
     return replace(parts.read_part(NAME, role, part), call_id=parts.text_in(part, "id" if is_call else "tool_use_id"))
@@ -146,7 +148,9 @@ def inject_tools(prompt: Json, tools: Sequence[ToolSpec], briefing: str) -> Json
 
 
 def read_reply(body: Json) -> Reply:
-    return Reply(read(body | {"role": "assistant"}), of_messages(body.get("usage")), body.get("stop_reason") or "")
+    blocks, usage = read(body | {"role": "assistant"}), of_messages(body.get("usage"))
+    cleared = bool((body.get("context_management") or {}).get("applied_edits"))
+    return Reply(blocks, usage, body.get("stop_reason") or "", cleared)
 
 
 def reply_texts(body: Json) -> Iterator[tuple[Json, str]]:
@@ -183,16 +187,19 @@ class _Splice(Splice):
         self.indexes: dict[int, int] = {}  # as the agent counts. Our own calls have none
         self.usage: Json = {}
         self.ending: str | None = None
+        self.edits: Json = {}  # what the provider says that it cleared from the history
 
     def take(self, event: Json, raw: bytes) -> bytes:
         match event["type"]:
             case "message_start":
                 self.usage = dict(event["message"].get("usage") or {})
+                self.edits = event["message"].get("context_management") or {}
                 return self.hold_opening(raw)
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 return self._take_block(event, raw)
             case "message_delta":
                 self._take_usage(event.get("usage") or {})
+                self.edits = event.get("context_management") or self.edits
                 self.ending = event["delta"].get("stop_reason")
                 self.finished = self.ending is not None
                 ending = _ending(self.ending, self.parts.values(), self.ours)
@@ -242,7 +249,7 @@ class _Splice(Splice):
                 whole = object_in(arguments)
                 part["input"] = {"unfinished": arguments} if whole is None else whole
             content.append(part)
-        return {"content": content, "usage": self.usage, "stop_reason": self.ending}
+        return {"content": content, "usage": self.usage, "stop_reason": self.ending, "context_management": self.edits}
 
 
 def splice(ours: Collection[str], prompt: Json) -> Splice:

@@ -29,6 +29,7 @@ class Reply(Struct, frozen=True):
     blocks: list[Block]
     usage: Usage | None
     stop: str  # the provider's own word for why it ended
+    cleared: bool = False  # the provider says that it left old results or thoughts out of what the model read
 
     @property
     def ran_out(self) -> bool:

@@ -39,6 +39,7 @@ class Totals(Struct, frozen=True):
     result_tokens: int = 0
     work_tokens: int = 0  # the agent's replies and results, which a rollover leaves out
     thoughts: int = 0
+    is_compacted: bool = False  # the provider has summarised earlier work of this window, and no longer reads that
     topics: frozenset[str] = frozenset()  # of Turnleaf's own events in this window
     calls: tuple[str, ...] = ()  # the ids of the calls in the last stretch
     turn_opens_with: Kind | None = None  # the first block that the model has given since the user spoke
@@ -156,6 +157,7 @@ def _added_up(before: Totals, stretch: Sequence[Event], sent: Sequence[Event], k
         result_tokens=before.result_tokens + results,
         work_tokens=before.work_tokens + sum(work),
         thoughts=before.thoughts + sum(event.block.kind is Kind.THOUGHT for event in sent),
+        is_compacted=before.is_compacted or (before.work_tokens > 0 and any(e.block.is_compaction for e in sent)),
         topics=before.topics | topics if topics else before.topics,
         calls=tuple(event.block.call_id for event in sent if event.block.kind is Kind.CALL),
         turn_opens_with=_turn_opens_with(before, sent),
