@@ -11,6 +11,7 @@ from engine.context.events import Event
 from engine.context.mends import Mend
 from engine.context.message import Message
 from engine.wire.history import ParsedHistory
+from engine.wire.mending.fixes import Shrunk
 from engine.wire.render import Rendering
 
 
@@ -57,6 +58,7 @@ class TreeCache:
     # Worked out from the archive
     placed: Placed | None = None
     mended: MendedPath | None = None
+    shrunk: Shrunk = field(default_factory=dict)
     rendering: Rendering | None = None
     archived_prompts: set[tuple[int, int]] = field(default_factory=set)  # window numbers and prompt hashes
     project_read_for: int = 0  # the window whose opening was last looked for, which spares its later steps a query

@@ -34,7 +34,7 @@ def applied(tree: Tree, path: list[Event], mends: tuple[Mend, ...]) -> list[Even
     if last and last.mends == mends and last.path is path:
         return last.mended
     reused = _extended(last, path) if last and last.mends == mends else None
-    last = tree.cache.mended = MendedPath(mends, path, reused or mended(path, mends, tree.events))
+    last = tree.cache.mended = MendedPath(mends, path, reused or mended(path, mends, tree.events, tree.cache.shrunk))
     return last.mended
 
 

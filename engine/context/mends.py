@@ -26,6 +26,8 @@ class Defect(StrEnum):
     HALF_CHARACTER = "half_character"
     LONG_FIELD = "long_field"
     STALE_REASONING = "stale_reasoning"
+    FOREIGN_ITEM = "foreign_item"  # reasoning, an id or a summary in a form that only another provider takes
+    MISSING_TOOL = "missing_tool"  # a reference to a tool that the request no longer has
     BAD_BLOCK = "bad_block"  # the error names its place, and nothing more is understood
 
 
@@ -42,6 +44,7 @@ class Fix(StrEnum):
     RESTORE = "restore"  # the archived thought goes in place of the agent's copy
     DETACH = "detach"  # its reply is written anew, without the ids that tie it to the provider's store
     PAIR = "pair"  # a call gets a result, and a result with no call becomes text
+    UNLINK = "unlink"  # its references to tools that have gone are left out
     SPELL = "spell"  # half a character becomes U+FFFD, as the body is written
 
 

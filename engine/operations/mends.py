@@ -29,6 +29,8 @@ DEFECTS = {
     Defect.HALF_CHARACTER: gettext_lazy("A text holds half a character"),
     Defect.LONG_FIELD: gettext_lazy("A field is too long"),
     Defect.STALE_REASONING: gettext_lazy("The provider cannot verify earlier reasoning"),
+    Defect.FOREIGN_ITEM: gettext_lazy("The history holds another provider's reasoning or ids"),
+    Defect.MISSING_TOOL: gettext_lazy("The history refers to a tool that has gone"),
     Defect.BAD_BLOCK: gettext_lazy("The provider refuses one block"),
 }
 FIXES = {
@@ -42,6 +44,7 @@ FIXES = {
     Fix.RESTORE: gettext_lazy("restored from the archive"),
     Fix.DETACH: gettext_lazy("written anew"),
     Fix.PAIR: gettext_lazy("given what it lacked"),
+    Fix.UNLINK: gettext_lazy("sent without the reference"),
     Fix.SPELL: gettext_lazy("sent with U+FFFD for the half"),
 }
 

@@ -26,16 +26,22 @@ def read_error(body: str, status: int | None = None, extra_patterns: Sequence[re
     """
     said = statements(body)
     text = "\n".join(said)
-    defects, tool = _defects(text), _TOOL.search(text)
+    location, tool = _location(said), _TOOL.search(text)
+    too_many_items = location is None and tool is None and wordings.TOO_MANY_ITEMS.search(text) is not None
+    defects = () if too_many_items else _defects(said)
     fault = _fault(text, status, names_a_block=bool(defects))
     # Some servers give a bad block the status of an outage. Only what such an error plainly names is looked for.
     mislabelled = fault is Fault.SERVICE and not _is_rationed(text, status) and not wordings.OUTAGE.search(text)
+    if location and fault is Fault.REQUEST:
+        defects = (*defects, Defect.FOREIGN_ITEM)
     rules = (rule for rule, wording in wordings.THINKING_RULES.items() if wording.search(text))
     return replace(
         read_sizes(said, status, extra_patterns),
+        is_unpaid_size=wordings.UNPAID_SIZE.search(text) is not None,
+        has_too_many_items=too_many_items and fault is Fault.REQUEST,
         fault=fault,
         defects=defects if fault is Fault.REQUEST or mislabelled else (),
-        location=_location(text),
+        location=location,
         tool_index=int(tool[1]) if tool else None,
         refuses_tools=not fault.is_policy and any(map(wordings.NO_TOOLS.search, said)),
         thinking_rules=() if fault.is_policy else tuple(rules),
@@ -46,12 +52,15 @@ def read_error(body: str, status: int | None = None, extra_patterns: Sequence[re
     )
 
 
-def _defects(text: str) -> tuple[Defect, ...]:
-    prose = text.replace("invalid_request_error", "")
+def _defects(said: list[str]) -> tuple[Defect, ...]:
+    """List the defects that an error's code names, and then those that its prose fits."""
+    prose = "\n".join(said).replace("invalid_request_error", "")
     defects = [defect for defect, wording in wordings.DEFECTS.items() if wording.search(prose)]
     if Defect.NO_IMAGES in defects and Defect.BAD_IMAGE in defects and not re.search("format|type.{0,9}image/", prose):
         defects.sort(key=lambda defect: defect is Defect.BAD_IMAGE and "unsupported image" not in prose.lower())
-    return tuple(defects)
+    if "array_above_max_length" in said:  # no text is too long, though the wording is the same
+        defects = [defect for defect in defects if defect is not Defect.LONG_FIELD]
+    return tuple(dict.fromkeys([*(wordings.CODES[code] for code in said if code in wordings.CODES), *defects]))
 
 
 def _fault(text: str, status: int | None, *, names_a_block: bool) -> Fault:
@@ -81,8 +90,10 @@ def _condition(text: str) -> Condition | None:
     return Condition(other[0]) if (other := wordings.OTHER_CASE.search(text)) else None
 
 
-def _location(text: str) -> Location | None:
-    if not (found := max(_LOCATION.finditer(text), key=lambda match: len(match["rest"] or ""), default=None)):
+def _location(said: list[str]) -> Location | None:
+    """Read where an error points: by a field that holds only a path, such as `param`, or else by its longest path."""
+    paths = list(filter(None, map(_LOCATION.fullmatch, said))) or _LOCATION.finditer("\n".join(said))
+    if not (found := max(paths, key=lambda match: len(match["rest"] or ""), default=None)):
         return None
     rest = found["rest"] or ""
     part, fields = _PART.match(rest), re.findall(r"[a-z_]+", rest)

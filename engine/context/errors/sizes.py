@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from engine.context.errors.ceiling import ceiling_in
 from engine.context.errors.error import ErrorKind, ProviderError
-from engine.context.errors.terms import NumberRole, in_terms, numbers
+from engine.context.errors.terms import NumberRole, in_terms, numbers, sizes_in
 
 
 def _any_of(*shapes: str) -> re.Pattern[str]:
@@ -14,6 +14,11 @@ def _any_of(*shapes: str) -> re.Pattern[str]:
 
 
 MIN_WINDOW = 256  # a smaller limit counts something other than tokens
+MIN_UNLABELLED = 2000  # of a number that is taken for a size though no known word says so
+# An error's code outweighs its prose. These are OpenAI's, llama.cpp's, Copilot's and GitHub Models'.
+OVERFLOW_CODES = frozenset(
+    {"context_length_exceeded", "exceed_context_size_error", "model_max_prompt_tokens_exceeded", "tokens_limit_reached"}
+)
 
 # The tables below are written in the terms of terms.py.
 
@@ -44,6 +49,7 @@ _OVER_THE_WINDOW = _any_of(
     r"(?:reached|\bhit)~WINDOW|WINDOW~(?:reached|exhausted)|\d~(?:>|\bvs\b)~WINDOW",
     # OpenAI, vLLM: "This model's maximum context length is 8192 tokens. However, …"
     r"WINDOW is \d\w* TOKENS(?: for this model)?\W*(?:however|but|you requested|$)|\bout ?of context\b",
+    r"WINDOW is MINIMUM",
     r"OUTPUT must be at least 1, got -\d",  # vLLM took the input from the window, and less than nothing was left
 )
 _SIZE = r"(?:TOKENS|length|长度|字数)"
@@ -58,6 +64,8 @@ _OVER_A_LIMIT = _any_of(
     r"EXCESS~(?:TOKENS LIMIT|LIMIT TOKENS)|EXCESS (?:total )?TOKENS|TOKENS LIMIT reached",
     r"INPUT (?:TOKENS|characters|length) LIMIT is \d|INPUT BOUND \d+ characters|LIMIT INPUT characters is \d",
     # DashScope: "Range of input length should be [1, 30720]"
+    # GitHub Models: "Request body too large for gpt-4.1 model. Max size: 8000 tokens"
+    r"request body EXCESS.{0,80}LIMIT size: \d+ TOKENS",
     r"range of INPUT length|LIMIT length of (?:the |current )?INPUT|INPUT: expected LIMIT length",
     r"(?:reduce the length of|shorten) (?:the|your) INPUT",
 )
@@ -80,6 +88,7 @@ _SETTING_TOO_BIG = _any_of(
     r"^(?!.*INPUT).*(?:EXCESS|BOUND)~OUTPUT|(?:requested|specified) WINDOW~EXCESS",
     r"^(?!.*INPUT).*WINDOW~EXCESS~(?:kv cache|vram|memory)",
 )
+_NOT_THE_INPUT = _any_of(r"OUTPUT|MINIMUM|minimum|at least|cach(?:ing|ed)|embedding|vocab|TOKENS ids?\b|index")
 # Anthropic: "input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000"
 _INPUT_AND_OUTPUT = _any_of(r"INPUT~(?:\+|\band\b|\bplus\b|[和与加])~OUTPUT|OUTPUT~(?:\+|\bplus\b|\band\b)~INPUT")
 
@@ -89,7 +98,7 @@ def read_sizes(said: Sequence[str], status: int | None, extra_patterns: Sequence
     terms = [in_terms(statement) for statement in said]
     if any(pattern.search(statement) for pattern in extra_patterns for statement in said):
         return _measured(terms)
-    kind = _kind(terms, status)
+    kind = ErrorKind.OVERFLOW if OVERFLOW_CODES.intersection(said) and not ceiling_in(said) else _kind(terms, status)
     return _measured(terms) if kind is ErrorKind.OVERFLOW else ProviderError(kind, ceiling=ceiling_in(said))
 
 
@@ -112,6 +121,7 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
         (status in (403, 408, 429, 504) or says(_SOMETHING_ELSE), ErrorKind.OTHER),
         (in_bytes and (says(_BYTES) or not says(_OVER_A_LIMIT, about_input)), ErrorKind.TOO_LARGE),
         (says(_OVER_A_LIMIT, about_input) or _adds_up_to_overflow(about_input), ErrorKind.OVERFLOW),
+        (about_input == terms and _size_and_limit(terms) is not None, ErrorKind.OVERFLOW),
         (status == 413 and about_input == terms, ErrorKind.TOO_LARGE),
     )
     return next((kind for found, kind in signs if found), ErrorKind.OTHER)
@@ -129,6 +139,16 @@ def _adds_up_to_overflow(terms: list[str]) -> bool:
     return sizes.kind is ErrorKind.OUTPUT_RESERVE or bool(request and window and request > window)
 
 
+def _size_and_limit(terms: list[str]) -> tuple[int, int] | None:
+    """Read an overflow in unknown words: it speaks of tokens, and has just two sizes, of which the smaller is round."""
+    said = [statement for statement in terms if re.search("TOKENS|WINDOW|sequence length", statement)]
+    sizes = {size for statement in said for size in sizes_in(statement) if size >= MIN_UNLABELLED}
+    if len(sizes) != 2 or any(map(_NOT_THE_INPUT.search, said)):
+        return None
+    limit, size = sorted(sizes)
+    return (size, limit) if limit % 1024 == 0 or limit % 1000 == 0 else None
+
+
 def _measured(terms: list[str]) -> ProviderError:
     """Read the sizes of a request known to be too big. The first statement to fill a role is believed."""
     stated: dict[NumberRole, list[int]] = {}
@@ -139,6 +159,8 @@ def _measured(terms: list[str]) -> ProviderError:
     output = stated.get("output", [0])[0]
     summed = any(map(_INPUT_AND_OUTPUT.search, terms))
     request = _input_size(stated, output, summed)
+    if not (request and window) and (pair := _size_and_limit(terms)) and window in (None, pair[1]):
+        request, window = pair
     reserve_tips_it = bool(request and window and request < window <= request + output)
     kind = ErrorKind.OUTPUT_RESERVE if reserve_tips_it else ErrorKind.OVERFLOW
     if not reserve_tips_it and request and request < MIN_WINDOW:

@@ -25,7 +25,10 @@ _ECHO_KEY = re.compile(
     re.IGNORECASE,
 )
 _SPEAKING_KEY = re.compile(r"err|mess|msg|detail|code|type|reason|raw|cause|desc|title|status|body|data|^param$", re.I)
-_SIZE_KEY = re.compile(r"n_ctx|(?:n_|max_)?(?:prompt|input)_tokens|(?:max_)?context_(?:length|window)")
+_SIZE_KEY = re.compile(
+    r"n_ctx|(?:n_|max_)?(?:prompt|input)_tokens|(?:max_)?context_(?:length|window)|max_model_len|token_?(?:count|limit)",
+    re.IGNORECASE,
+)
 _ECHO = re.compile(
     r"""input_value=.{0,999}?(?=, input_type|$)"""
     r"""|\b(?:value|got|received|input|string|variant|role|argument)[:= ]{1,3}"""

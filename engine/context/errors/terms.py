@@ -39,11 +39,12 @@ TERMS = {
     r"|no (?:more|longer|greater) than",
     "EXCESS": r"exceed(?:s|ed|ing)?|too (?:long|large|big|many|much)|(?:longer|larger|greater|more|bigger|higher) than"
     r"|overflow(?:s|ed)?|overlong|oversized?|surpass(?:es|ed)?|beyond|over(?= the| limit| max)|above|is full"
+    r"|fill(?:s|ed)(?= the)"
     r"|(?:out of|not enough|no|insufficient) (?:room|space)|out of range"
     r"|(?:not|cannot|cant|doesnt|wont) fit|超[过出长限え]了?|过[长大多]|太[长大多]|大于",
     "LIMIT": r"max(?:imum)?|limit(?:s|ed|ation)?|allow(?:ed|s)|permitted|(?<!not )support(?:s|ed)?"
     r"|only (?:handle|accept|process|take)s?|ceiling|上限|限制|(?:最大|最多)(?:支持|允许)?",
-    "TOKENS": r"tokens?|令牌(?=数)",
+    "TOKENS": r"tokens?|令牌(?=数)|токен\w*|토큰|トークン",
 }
 _TERMS = {
     term: re.compile(rf"(?<![A-Za-z])(?:{words.replace(' ', '[ _-]')})(?![A-Za-z])") for term, words in TERMS.items()
@@ -100,6 +101,11 @@ def in_terms(statement: str) -> str:
     for term, words in _TERMS.items():
         text = words.sub(f" {term} ", text)
     return _LOOSE_SPACE.sub("", _SPACE.sub(" ", text)).strip()
+
+
+def sizes_in(terms: str) -> set[int]:
+    """The numbers of a statement in terms that may be counts of tokens, whatever their role."""
+    return {int(number) for number in re.findall(_NUMBER, terms)} - set(numbers(terms).get("decoy", ()))
 
 
 def numbers(terms: str) -> dict[NumberRole, list[int]]:

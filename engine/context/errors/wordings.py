@@ -31,12 +31,22 @@ _TERMS = {
     "THOUGHT": r"thinking|reasoning|thought|encrypted[_ ]content",
 }
 
+# OpenAI's codes, which outweigh the prose.
+CODES = {
+    "string_above_max_length": Defect.LONG_FIELD,
+    "invalid_encrypted_content": Defect.STALE_REASONING,
+    "image_parse_error": Defect.BAD_IMAGE,
+    "invalid_image_format": Defect.BAD_IMAGE,
+    "invalid_image_url": Defect.BAD_IMAGE,
+}
 # The first row that fits is tried first.
 DEFECTS = {
     # Anthropic: "The request body is not valid JSON: no low surrogate in string"
     Defect.HALF_CHARACTER: _any_of(
         r"surrogate|(?:end of|invalid) (?:hex|unicode) escape|invalid (?:utf-?8|unicode)|not valid (?:utf-?8|unicode)"
     ),
+    # Anthropic: "Tool reference 'mcp__docs__search' not found in available tools"
+    Defect.MISSING_TOOL: _any_of(r"tool[_ ]reference|referenced tool"),
     # Anthropic: "A maximum of 100 PDF pages may be provided"
     Defect.LONG_FILE: _any_of(r"\bpages?\b(?! \+)~OVER|OVER~\bpages\b(?! \+)|页数"),
     # Anthropic: "At least one of the image dimensions exceed max allowed size: 8000 pixels"
@@ -122,6 +132,20 @@ NO_TOOLS = _any_of(
     r"\W{1,4}(?:\w+\W{2,4}){0,4}tools\b(?![\[.]\w)",
     # vLLM, then llama.cpp, started without these flags
     r"--enable-auto-tool-choice|requires --jinja|不支持 ?(?:工具|函数|tool(?!_choice)|function)",
+)
+
+TOO_MANY_ITEMS = _any_of(
+    # OpenAI: "Invalid 'input': array too long. Expected an array with maximum length 16384"
+    r"\b(?:input|messages)\W{1,4}(?:array|list) (?:is )?(?:too long|should have at most)",
+    r"too many (?:input )?(?:messages|items|turns)(?! (?:per|in \d|sent))",
+    r"number of (?:input )?(?:messages|items|turns)~OVER",
+    r"OVER (?:\w+ ){0,3}(?:number of|\d+) (?:input )?(?:messages|items)\b|\d+-message limit",
+    r"messages\W+OVER number of items",
+)
+# Anthropic, with a 429: "Extra usage is required for long context requests"
+UNPAID_SIZE = _any_of(
+    r"(?:usage|credits?|upgrade|plan|tier|subscription)~(?:long|extended|1m)[ -]context",
+    r"(?:long|extended|1m)[ -]context~(?:usage|credits?|upgrade|plan|tier|subscription)",
 )
 
 # The special cases for which a limit may be stated.

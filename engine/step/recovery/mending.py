@@ -15,6 +15,7 @@ from engine.step.recovery.refused import Refused
 from engine.step.state import StepState, View
 from engine.wire import mending
 from engine.wire.mending import ImageLimit, RefusedRequest
+from engine.wire.prompt import prompt_of
 
 # The trait that holds a limit on images, by its defect and by whether it is only for requests with many.
 IMAGE_TRAITS = {
@@ -103,7 +104,8 @@ def _as_refused(refused: Refused) -> RefusedRequest:
     located = mending.events_at(
         error, protocol, sent.injected.fields[protocol.HISTORY] + sent.rendering.messages, events
     )
-    return RefusedRequest(error, events, state.tree.events, sent.budget.window, located, refused.tries > 0)
+    tools = {str(tool.get("name")) for tool in protocol.tools_in(prompt_of(state.incoming.request).fields)}
+    return RefusedRequest(error, events, state.tree.events, sent.budget.window, located, refused.tries > 0, tools)
 
 
 def _has_half_characters(refused: Refused) -> bool:

@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from engine.context.events import Event, Kind, Role
+from engine.context.events import Block, Event, Kind, Role
 from engine.context.mends import Change, Defect, Fix, change_to
 from engine.wire.codec import object_in
 from engine.wire.media import parts_of
 from engine.wire.mending import media_findings, pairs
-from engine.wire.mending.fixes import with_whole_characters
+from engine.wire.mending.fixes import tool_references, with_whole_characters
 from engine.wire.mending.refused import RefusedRequest
 
 MIN_FIELD_LIMIT = 500  # a smaller limit is on an id or a name
@@ -137,10 +137,54 @@ def _stale_reasoning(refused: RefusedRequest) -> list[Change]:
     """Drop the thought that the error names. If it names none, or then names another, drop them all."""
     thoughts, named = refused.of_kind(Kind.THOUGHT), [] if refused.again else refused.named()
     if refused.error.mentions(r"required\W+reasoning\W+item"):
-        replies = [event for event in refused.events if event.block.role is Role.ASSISTANT and event.block.raw]
-        tied = [event for event in replies if event.block.kind is not Kind.THOUGHT]
-        return [change_to(e, Fix.DETACH) for e in tied] + [change_to(e, Fix.DROP) for e in thoughts]
+        return _without_item_ids(refused)
+    if refused.error.mentions(r"encrypted") and (refused.again or not thoughts):  # a summary is encrypted too
+        summaries = [change_to(event, Fix.POINTER) for event in refused.events if event.block.is_compaction]
+        return [change_to(event, Fix.DROP) for event in thoughts] or summaries
     return [change_to(event, Fix.DROP) for event in [each for each in thoughts if each in named] or thoughts]
+
+
+def _without_item_ids(refused: RefusedRequest) -> list[Change]:
+    """Write anew each item that has an id from a provider's store, and drop the thoughts, which need theirs."""
+    items = (event for event in refused.events if event.block.raw and event.block.kind is not Kind.THOUGHT)
+    tied = [e for e in items if e.block.role is Role.ASSISTANT or "id" in json.loads(bytes(e.block.raw or b""))]
+    return [change_to(e, Fix.DETACH) for e in tied] + [change_to(e, Fix.DROP) for e in refused.of_kind(Kind.THOUGHT)]
+
+
+def _foreign_item(refused: RefusedRequest) -> list[Change]:
+    """Mend all blocks like the one that the error points to, since a provider names only the first that it meets."""
+    location, located = refused.error.location, [event.block for event in refused.located]
+    if location and location.field == "id" and location.part is None:
+        return _without_item_ids(refused)
+    if located and all(block.kind is Kind.THOUGHT for block in located):
+        shapes = set(map(_fields_of, located))
+        alike = (event for event in refused.of_kind(Kind.THOUGHT) if _fields_of(event.block) in shapes)
+        return [change_to(event, Fix.DROP) for event in alike]
+    if located and all(block.kind is Kind.OTHER and not block.call_id and not block.media for block in located):
+        types = set(map(_type_of, located))
+        return [change_to(e, Fix.POINTER) for e in refused.of_kind(Kind.OTHER) if _type_of(e.block) in types]
+    return []
+
+
+def _fields_of(thought: Block) -> frozenset[str]:
+    """Name the wire fields that a thought fills, which tell one provider's from another's."""
+    spellings = json.loads(thought.extra or b"{}").values()
+    return frozenset(name for fields in spellings for name, value in fields.items() if value and name != "summary")
+
+
+def _type_of(block: Block) -> str:
+    return str(parts_of(block)[0].get("type"))
+
+
+def _missing_tool(refused: RefusedRequest) -> list[Change]:
+    """Find the references to tools that the request does not offer, or failing that knowledge, that the error names."""
+
+    def is_missing(name: str) -> bool:
+        return name in refused.error.text if refused.tools is None else name not in refused.tools
+
+    found = ((event, tool_references(event.block)) for event in refused.events)
+    missing = ((event, tuple(i for i, name in names.items() if is_missing(name))) for event, names in found)
+    return [change_to(event, Fix.UNLINK, parts=parts) for event, parts in missing if parts]
 
 
 def _bad_block(refused: RefusedRequest) -> list[Change]:
@@ -165,5 +209,7 @@ _SEARCHES: dict[Defect, Callable[[RefusedRequest], list[Change]]] = {
     Defect.HALF_CHARACTER: _half_character,
     Defect.LONG_FIELD: _long_field,
     Defect.STALE_REASONING: _stale_reasoning,
+    Defect.FOREIGN_ITEM: _foreign_item,
+    Defect.MISSING_TOOL: _missing_tool,
     Defect.BAD_BLOCK: _bad_block,
 }

@@ -18,15 +18,22 @@ EMPTY = "[empty]"
 POINTER = "[{what} left out, since the provider refused it. It is archived whole at seq {seq}.]"
 SHRUNK = "[Image resized to {width}×{height} for the provider. The original is archived at seq {seq}.]"
 GAP = "\n[… {missing} of {total} characters left out. It is archived whole at seq {seq}. …]\n"
+UNLINKED = "[The tools that were loaded here are no longer available.]"
 MAX_NAME = 64
 _ESCAPE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
 
 
-def mended(path: Sequence[Event], mends: Iterable[Mend], archive: Mapping[int, Event]) -> list[Event]:
-    """Return a path with its mends applied, in the order in which they were made."""
+Shrunk = dict[Change, tuple[Block, list[Block]]]  # each block whose images were shrunk, and what it became
+
+
+def mended(path: Sequence[Event], mends: Iterable[Mend], archive: Mapping[int, Event], shrunk: Shrunk) -> list[Event]:
+    """Return a path with its mends applied, in the order in which they were made.
+
+    `shrunk` is read and added to, so that a new mend does not shrink a session's earlier images again.
+    """
     events = list(path)
     for changes in _batches(mends):
-        events = _changed(events, changes, archive)
+        events = _changed(events, changes, archive, shrunk)
         if marked := {change.seq for each in changes.values() for change in each if change.fix is Fix.PAIR}:
             events = pairs.paired(events, marked)
     return events
@@ -51,7 +58,9 @@ def with_whole_characters(body: bytes) -> bytes:
     return _ESCAPE.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], body)
 
 
-def _changed(events: list[Event], changes: Mapping[int, list[Change]], archive: Mapping[int, Event]) -> list[Event]:
+def _changed(
+    events: list[Event], changes: Mapping[int, list[Change]], archive: Mapping[int, Event], shrunk: Shrunk
+) -> list[Event]:
     result: list[Event] = []
     new_ids: dict[str, str] = {}  # of renamed calls, until their results have followed
     detaching = False
@@ -64,7 +73,7 @@ def _changed(events: list[Event], changes: Mapping[int, list[Change]], archive: 
         if change and change.fix is Fix.RESTORE:
             result.append(archive[event.seq])
             continue
-        blocks = _FIXES[change.fix](event, change) if change and change.fix in _FIXES else [block]
+        blocks = _fixed(event, change, shrunk) if change and change.fix in _FIXES else [block]
         if change and change.fix is Fix.RENAME:
             new_ids[block.call_id] = blocks[0].call_id
         elif block.kind is Kind.RESULT and block.call_id in new_ids:
@@ -72,10 +81,18 @@ def _changed(events: list[Event], changes: Mapping[int, list[Change]], archive: 
         # The rest of a reply may be tied by its ids to a thought that is gone.
         unties = change is not None and (change.fix is Fix.DETACH or block.kind is Kind.THOUGHT)
         detaching = block.role is Role.ASSISTANT and (detaching or unties)
-        if detaching and block.kind is not Kind.THOUGHT:
+        if (detaching or unties) and block.kind is not Kind.THOUGHT:
             blocks = [replace(each, raw=None, siblings=0) for each in blocks]
         result += [event if each is block else _with_block(event, each) for each in blocks]
     return result
+
+
+def _fixed(event: Event, change: Change, shrunk: Shrunk) -> list[Block]:
+    if change.fix is not Fix.SHRINK:
+        return _FIXES[change.fix](event, change)
+    if change not in shrunk or shrunk[change][0] != event.block:
+        shrunk[change] = event.block, _shrink(event, change)
+    return shrunk[change][1]
 
 
 def _with_block(event: Event, block: Block) -> Event:
@@ -179,6 +196,30 @@ def _quote(event: Event, _: Change) -> list[Block]:
     return [_as_text(event.block, dumps_text({"invalid_json": text} if text.strip() else {}))]
 
 
+def tool_references(block: Block) -> dict[int, str]:
+    """Return the tools that a search's result loads, by their position in it."""
+    found = enumerate(_search_hits(block))
+    return {i: str(part.get("tool_name")) for i, part in found if part.get("type") == "tool_reference"}
+
+
+def _search_hits(block: Block) -> list[Json]:
+    """List what a search for tools found, whether the agent ran it or the provider did."""
+    if block.kind is Kind.OTHER and '"tool_references"' in block.text:
+        content = media.parts_of(block)[0].get("content")
+        return list(content.get("tool_references", ())) if isinstance(content, dict) else []
+    return media.parts_of(block) if block.kind is Kind.RESULT else []
+
+
+def _unlink(event: Event, change: Change) -> list[Block]:
+    block = event.block
+    kept = [part for i, part in enumerate(_search_hits(block)) if i not in change.parts]
+    if block.kind is Kind.RESULT:
+        return [_with_parts(block, kept) if kept else _as_text(block, UNLINKED)]
+    result = media.parts_of(block)[0]
+    result["content"]["tool_references"] = kept
+    return [replace(block, text=dumps_text(result), siblings=0)]
+
+
 def _rename(event: Event, _: Change) -> list[Block]:
     """Give a call nine letters and digits as its id, which is the strictest form that any provider asks for."""
     block = event.block
@@ -194,4 +235,5 @@ _FIXES: dict[Fix, Callable[[Event, Change], list[Block]]] = {
     Fix.FILL: _fill,
     Fix.QUOTE: _quote,
     Fix.RENAME: _rename,
+    Fix.UNLINK: _unlink,
 }

@@ -1,7 +1,7 @@
 """A refused request beside its error, in which to look for the blocks that the provider objects to."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,6 +42,7 @@ class RefusedRequest:
     room: int  # the most characters that one text should keep
     located: Sequence[Event] = ()  # those at the location that the error names
     again: bool = False  # the same error has been answered once already
+    tools: Collection[str] | None = None  # the names of the request's tools, where they are known
 
     @cached_property
     def _attachments(self) -> list[Attachment]:

@@ -49,6 +49,12 @@ BOTH_SIZES = [
     "Input text is too long, input_ids_len (9000) + min_tokens(1) >= max_model_len(8192)",
     "Your prompt is 9000 tokens but this model can only process 8192 tokens",
     "Context limit reached: 9000/8192 tokens",
+    "Conversation needs 9,000 tokens but only 8,192 are available",
+    "input length (9000 tokens) exceeds KV cache capacity (8192 tokens)",
+    "Input is 9000 tokens; this deployment accepts 8192.",
+    "Die Eingabe ist zu lang: 9000 Tokens, erlaubt sind 8192 Tokens",
+    "입력 토큰 수(9000)가 최대 컨텍스트 길이(8192)를 초과했습니다",
+    '{"error": {"message": "Bad request", "tokenCount": 9000, "tokenLimit": 8192}}',
     "模型最大支持 8192 tokens，当前输入 9000 tokens",
 ]
 NO_SIZES = [
@@ -58,6 +64,9 @@ NO_SIZES = [
     '{"error_code": 336103, "error_msg": "Prompt tokens too long"}',
     "输入内容过长，请缩短后重试",
     "輸入內容過長",
+    "prompt filled the context window",
+    "The context size is too small for this request",
+    '{"error": {"message": "Please try again later or contact billing", "code": "context_length_exceeded"}}',
     '{"message": "Input is too long.", "reason": "CONTENT_LENGTH_EXCEEDS_THRESHOLD"}',
     "max_tokens must be at least 1, got -808.",
     "invalid params, context window exceeds limit (2013)",
@@ -104,6 +113,8 @@ LOOK_ALIKES = [
     "The thinking budget 9000 exceeds the maximum of 8192 tokens",
     "logit_bias contains too many tokens: 400 > 300",
     "context size 131072 is too large for available VRAM",
+    "Caching needs a minimum of 4096 tokens, and this one has 5000 in two parts",
+    "Token id 151700 is outside the vocabulary of 128000 tokens",
     "bufio.Scanner: token too long",
 ]
 WRAPPERS = {
