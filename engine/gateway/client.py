@@ -11,18 +11,16 @@ from functools import lru_cache, partial
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-import aiohttp_socks
 from django.conf import settings
 from msgspec import Struct
 from yarl import URL
 
 from engine.gateway.exchange import GatewayError, HeaderList
+from engine.wire.codec import MAX_FRAME_BYTES, TooLongError
 
 CONNECT_SECONDS = 15
-SOCKS_PORT = 1080
 MAX_HEADER_BYTES, MAX_HEADERS = 256 << 10, 1000  # of a response. aiohttp's own are 8 kB and 128
-_SOCKS_FAILURES = (aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError)
-FAILURES = (aiohttp.ClientError, TimeoutError, asyncio.IncompleteReadError, *_SOCKS_FAILURES)
+FAILURES = (aiohttp.ClientError, TimeoutError)
 
 _HOP_BY_HOP = {b"connection", b"keep-alive", b"te", b"trailer", b"transfer-encoding", b"upgrade", b"content-length"}
 _NOT_UP = _HOP_BY_HOP | {b"host", b"cookie", b"accept-encoding", b"expect", b"proxy-authorization", b"proxy-connection"}
@@ -66,8 +64,6 @@ class Destination(Struct, frozen=True):
             cause = f"it sent nothing for {settings.OPTIONS.server.upstream_idle_seconds:g} s"
         elif isinstance(error, aiohttp.ClientConnectorCertificateError):
             cause = "its certificate is not trusted (for a company's own authority, set SSL_CERT_FILE)"
-        elif isinstance(error, _SOCKS_FAILURES):
-            cause = "the SOCKS proxy did not connect to it"
         else:
             cause = getattr(error, "strerror", None) or type(error).__name__
         advice = "Check its URL, the network and the proxy variables."
@@ -81,6 +77,15 @@ def headers_up(headers: HeaderList, *dropped: bytes) -> list[tuple[str, str]]:
 
 def headers_down(response: aiohttp.ClientResponse) -> list[tuple[bytes, bytes]]:
     return [*((name, value) for name, value in response.raw_headers if name.lower() not in _NOT_DOWN), _SANDBOX]
+
+
+async def whole_body(response: aiohttp.ClientResponse) -> bytes:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > MAX_FRAME_BYTES:
+            raise TooLongError
+    return bytes(body)
 
 
 async def close() -> None:
@@ -105,9 +110,9 @@ def _client(socks: URL | None) -> aiohttp.ClientSession:
 def _connector(socks: URL | None) -> aiohttp.TCPConnector:
     connector: Callable[..., aiohttp.TCPConnector] = aiohttp.TCPConnector
     if socks:
-        version = "socks4" if socks.scheme.startswith("socks4") else "socks5"
-        address = socks.with_scheme(version).with_port(socks.port or SOCKS_PORT)
-        connector = partial(aiohttp_socks.ProxyConnector.from_url, str(address), rdns=socks.scheme != "socks4")
+        from engine.gateway.socks import SocksConnector
+
+        connector = partial(SocksConnector, socks)
     # Many servers close an idle connection at 5 s.
     return connector(limit=0, keepalive_timeout=4, ssl=tls_context() or True)
 
