@@ -7,12 +7,14 @@ from urllib.parse import unquote
 
 from msgspec import structs
 
-from engine.agents import claude, codex, detect, dsh, labels, opencode, others, pi
+from engine.agents import claude, cline, codex, detect, dsh, labels, opencode, others, pi
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
 from engine.context.amounts import parse_budget
 from engine.context.anchor import HEADER
-from engine.context.events import Block, Event, Kind, Label, Role, Task
+from engine.context.events import BARE_REPORT, Block, Event, Kind, Label, Role, Tag, Task
+from engine.context.standing import loaded_topic
+from engine.context.wordings import Meaning, Wordings
 from engine.wire.request import Request
 
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
@@ -38,7 +40,13 @@ def _any_tasks(path: Sequence[Event]) -> list[Task]:
     return newest(agent.tasks(path) for agent in AGENTS)
 
 
-GENERIC = Agent("", _any_caller, _any_label, _any_tasks, detect.title_in, label_item=codex.label_item)
+_ANY_WORDINGS = Wordings(
+    *(row for wordings in (*(agent.wordings for agent in AGENTS), cline.WORDINGS) for row in wordings.rows),
+    text_round=cline.WORDINGS.text_round,
+)
+GENERIC = Agent(
+    "", _any_caller, _any_label, _any_tasks, detect.title_in, wordings=_ANY_WORDINGS, label_item=codex.label_item
+)
 
 
 def without_private_parts(request: Request, host: str | None) -> Request:
@@ -66,6 +74,8 @@ def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
 
     With other words after it, a person pasted it, and it is part of their request.
     """
+    if block.kind is Kind.RESULT:
+        return _as_loaded(agent, block) or labels.PLAIN
     if block.kind is not Kind.TEXT:
         return (agent.label_item(block) or labels.STANDING) if block.role is Role.SYSTEM else labels.PLAIN
     if block.text.startswith(HEADER) and (block.role is Role.ASSISTANT or _ends_as_an_anchor(block.text)):
@@ -77,8 +87,21 @@ def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
     if ours := _OUR_TEXT.match(block.text):  # a plugin gave it to the agent
         return labels.REMINDER if ours[1] == "reminder" else labels.INJECTED
     if before and before.topic == labels.PREFACE.topic:
-        return labels.INJECTED
-    return agent.label(block) or (labels.STANDING if block.role is Role.SYSTEM else labels.PLAIN)
+        return Label(Tag.INJECTED, BARE_REPORT)
+    if agent.wordings.find(Meaning.REPORT, block):
+        return labels.REPORT
+    label = agent.label(block)
+    if label in (None, labels.INJECTED):
+        label = _as_loaded(agent, block) or label
+    return label or (labels.STANDING if block.role is Role.SYSTEM else labels.PLAIN)
+
+
+def _as_loaded(agent: Agent, block: Block) -> Label | None:
+    """Label a block that brings a skill or a file of rules. A result, and a text with the user's words, stay plain."""
+    if not (found := agent.wordings.find(Meaning.INSTRUCTIONS, block)):
+        return None
+    is_plain = block.kind is Kind.RESULT or agent.wordings.find(Meaning.USERS_WORDS, block)
+    return Label(Tag.PLAIN if is_plain else Tag.INJECTED, loaded_topic(found["name"], found.start()))
 
 
 def _ends_as_an_anchor(text: str) -> bool:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from engine.context.events import Block, Event, Kind, Label, Task
 from engine.context.standing import in_force
+from engine.context.wordings import NO_WORDINGS, Wordings
 from engine.wire.codec import Json
 from engine.wire.request import Request
 
@@ -53,6 +54,7 @@ class Agent(Struct, frozen=True):
     tasks: Callable[[Sequence[Event]], list[Task]]  # the newest task list on a path
     title: Callable[[str], str] = str.strip  # from the reply to a title request
     summary: Callable[[str], str] = str  # an anchor, in the form that it wants of a summary
+    wordings: Wordings = NO_WORDINGS
     focus: Callable[[str], str] = lambda _: ""  # the user's own words in its order to summarise
     summarises_all: bool = False  # asking for a summary, it leaves out no answered request unless that was rewound
     uncut: Callable[[Request], Mapping[str, Block]] = lambda _: {}  # by call id: results that it may have shortened

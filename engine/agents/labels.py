@@ -9,9 +9,9 @@ from engine.context.standing import STATE
 INJECTED, SUMMARY, COMMAND, PLAIN = Label(Tag.INJECTED), Label(Tag.SUMMARY), Label(Tag.COMMAND), Label()
 STANDING = Label(Tag.STANDING)  # it adds to the earlier instructions
 REMINDER = Label(Tag.INJECTED, "reminder")  # Turnleaf's word on the budget, by way of a plugin
-PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a quotation, and not the user's either
-SKILL, SLASH_COMMAND, NOTICE = (
-    Label(Tag.INJECTED, directive) for directive in (Directive.SKILL, Directive.SLASH_COMMAND, Directive.NOTICE)
+PREFACE = Label(Tag.INJECTED, "preface")  # the next block is a report
+REPORT, SLASH_COMMAND, NOTICE = (
+    Label(Tag.INJECTED, directive) for directive in (Directive.REPORT, Directive.SLASH_COMMAND, Directive.NOTICE)
 )
 COMMAND_NAMES = "(?:turnleaf:)?(?:smart-compact|rescue|rescue-status|turnleaf)"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from engine.context.events import Event, Kind, Task
 from engine.wire.codec import object_in
 
-STATUSES = {"in_progress": "in_progress", "completed": "completed", "cancelled": "completed"}
+STATUSES = {"in_progress": "in_progress", "completed": "completed", "cancelled": "cancelled"}
 
 
 def task(text: object, status: object, seq: int) -> Task:

@@ -167,9 +167,8 @@ class _Walk:
         if block.kind is Kind.RESULT:
             if not block.media_tokens and len((whole := self.uncut.get(block.call_id, block)).text) > len(block.text):
                 block = replace(block, text=whole.text, media=b"")
-            return self._add(
-                parent, replace(block, name=tree.index.tool_names.get(block.call_id, "")), Label(), key=key, when=when
-            )
+            block = replace(block, name=tree.index.tool_names.get(block.call_id, ""))
+            return self._add(parent, block, label_of(self.agent, block), key=key, when=when)
         label = label_of(self.agent, block, self.place)
         if command_in(block, self.options) and not _answered_by_model(later):
             label = Label(Tag.COMMAND)

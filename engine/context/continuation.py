@@ -20,6 +20,8 @@ def inherited_anchor(source: Snapshot, heir: Snapshot, name: str, pins: Sequence
         user_notes=user_notes,
         pins=pins,
         tasks=source.tasks,
+        wordings=source.wordings,
+        is_subagent=source.is_subagent,
         max_chars=heir.budget.anchor_chars,
         history_tool=heir.history_tool,
         notes_tool="",  # the heir's notes are its own

@@ -85,7 +85,7 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
     """Choose a window's cut and what it keeps, and write its anchor. Also count what was redacted there."""
     start = _cut_index(snapshot, tail_tokens)
     tail = {event.seq for event in snapshot.path[start:]}
-    before_cut, budget = snapshot.path[:start], snapshot.budget
+    before_cut, budget = standing.as_loaded(snapshot.path[:start], snapshot.archive), snapshot.budget
     taken = snapshot.prompt_tokens + tokens_of(standing.in_force(before_cut))
     spare = 0 if trigger in _CLEAN_PAGE else budget.share(MATERIAL_RATIO) - taken
     first, newest = (tuple(e.seq for e in said if e.seq not in tail) for said in user_messages.to_keep(snapshot, spare))
@@ -101,6 +101,8 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
             user_notes=user_notes,
             pins=snapshot.pins,
             tasks=snapshot.tasks,
+            wordings=snapshot.wordings,
+            is_subagent=snapshot.is_subagent,
             max_chars=_anchor_chars(snapshot),
             history_tool=snapshot.history_tool,
             notes_tool=snapshot.notes_tool,

@@ -45,9 +45,12 @@ _OUR_TOOL = re.compile(
 class Directive(StrEnum):
     """The topics of injected texts that the model acts on as it does on a request."""
 
-    SKILL = "skill"
+    REPORT = "report"  # from a sub-agent or a background job
     SLASH_COMMAND = "slash command"
     NOTICE = "notice"
+
+
+BARE_REPORT = "bare report"  # the topic of a report that does not say whose it is, and so must not stand alone
 
 
 class Trigger(StrEnum):
@@ -201,5 +204,5 @@ class Task(Struct, frozen=True):
     """An item of the agent's own task list."""
 
     text: str
-    status: str  # pending, in_progress or completed
+    status: str  # pending, in_progress, completed or cancelled
     seq: int

@@ -10,6 +10,7 @@ from engine.context import view
 from engine.context.budget import Budget
 from engine.context.events import Event, Note, Role, Tag, Task, Trigger, Window
 from engine.context.tokens import tokens_of
+from engine.context.wordings import NO_WORDINGS, Wordings
 
 
 class Snapshot(Struct, frozen=True):
@@ -25,6 +26,8 @@ class Snapshot(Struct, frozen=True):
     notes: Sequence[Note] = ()
     pins: Sequence[str] = ()
     tasks: Sequence[Task] = ()
+    wordings: Wordings = NO_WORDINGS  # of its agent
+    is_subagent: bool = False
     history_tool: str = "ctx_history"
     notes_tool: str = "ctx_notes"
     focus: str = ""  # what the user typed after the command that asks for a new window

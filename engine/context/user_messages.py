@@ -56,7 +56,7 @@ def open_requests(turns: Sequence[Turn], budget: Budget) -> list[Event]:
 def to_keep(snapshot: Snapshot, spare: int) -> tuple[list[Event], list[Event]]:
     """Choose what stands before the anchor, and what after it. Material may take up to `spare` tokens with the rest."""
     turns, budget = turns_of(snapshot.lineage), snapshot.budget
-    newest = [*open_requests(turns, budget), *_cues(snapshot)]
+    newest = [*open_requests(turns, budget), *_directives(snapshot)]
     if tokens_of([*newest, *(material := _material(turns))]) <= spare:
         newest += material
     chosen = {event.seq for event in newest}
@@ -88,12 +88,12 @@ def _material(turns: Sequence[Turn]) -> list[Event]:
     return message if tokens_of(message) > MATERIAL_FACTOR * tokens_of(said) else []
 
 
-def _cues(snapshot: Snapshot) -> list[Event]:
+def _directives(snapshot: Snapshot) -> list[Event]:
     """Find what the agent set the model to do since the user last spoke: the newest of each kind that fits."""
     since = takewhile(lambda event: not event.is_user_message, reversed(snapshot.lineage))
     topics, room, directives = set(Directive), snapshot.budget.share(DIRECTIVES_RATIO), []
     for event in since:
-        if event.tag is Tag.INJECTED and event.topic in topics:
+        if event.tag is Tag.INJECTED and event.topic in topics and event.block.kind is Kind.TEXT:
             topics -= {event.topic}
             if event.tokens <= room:
                 directives.append(event)

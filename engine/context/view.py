@@ -2,14 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from engine.context.events import Block, Event, Kind, Role, Tag, Window
-from engine.context.identity import squashed
-from engine.context.standing import in_force
+from engine.context.identity import canonical, squashed
+from engine.context.standing import as_loaded, in_force, is_loaded, loaded_name
 from engine.context.tokens import count_block
 
 FIRST_REQUEST_MARK = "[smart-compact] The session's first request follows. It may be finished by now."
@@ -17,9 +18,16 @@ CROWDED_OUT = (
     "[smart-compact] Standing instructions left out for lack of room: {count}. "
     "They may still apply, and are archived whole at seq {seqs}."
 )
+LOADED_OUT = " Before you rely on one of these, read it there or load it again: {names}."
+EARLIER_RESULT = (
+    "[smart-compact] An earlier result of this call has left the window. It is archived whole at seq {seq}."
+)
+STUB_CHARS = 600  # a result that only refers to an earlier one is shorter
 STEP_EVENTS = 500  # no call waits longer for its result
 LISTED_SEQS = 12
 RECOGNISED_CHARS = 400  # of an anchor, to know it again inside the agent's wrapping
+
+_REFERS_BACK = re.compile(r"(?i)unchanged|not? change|not modified|already (?:been )?(?:loaded|read)")
 
 
 def visible(path: Sequence[Event], window: Window, archive: Mapping[int, Event]) -> list[Event]:
@@ -63,7 +71,7 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
     first = kept(window.first)
     return [
         *_compaction(path[:end], window),
-        *_instructions(path[:start], window),
+        *_instructions(as_loaded(path[:start], archive), window),
         *([_ours(FIRST_REQUEST_MARK), *first] if first else []),
         *([_ours(window.anchor)] if carried is None else []),
         *kept(window.newest),
@@ -77,6 +85,34 @@ def as_sent(events: Iterable[Event], window: Window) -> list[Event]:
         return shown
     pointers, excerpts = set(window.pointers), dict(window.excerpts)
     return [pointer(e) if e.seq in pointers else excerpt(e, excerpts[e.seq]) if e.seq in excerpts else e for e in shown]
+
+
+def with_referents(events: list[Event], path: Sequence[Event], start: int) -> list[Event]:
+    """Add to each result that only refers to an earlier one ("unchanged") where that is, if it is before `start`."""
+    return [_with_referent(event, path, start) if start and _is_stub(event.block) else event for event in events]
+
+
+def _is_stub(block: Block) -> bool:
+    is_short = block.kind is Kind.RESULT and len(block.text) < STUB_CHARS and not block.media
+    return is_short and bool(_REFERS_BACK.search(block.text))
+
+
+def _with_referent(stub: Event, path: Sequence[Event], start: int) -> Event:
+    """Point to the newest full result of the same call. Only what precedes the stub counts, so this never changes."""
+    calls: dict[str, Block] = {}
+    answered: list[tuple[int, Block, Event]] = []
+    for i, event in enumerate(takewhile(lambda event: event.seq != stub.seq, path)):
+        if event.block.kind is Kind.CALL:
+            calls[event.block.call_id] = event.block
+        elif event.block.kind is Kind.RESULT and event.block.call_id in calls:
+            answered.append((i, calls[event.block.call_id], event))
+    if asked := calls.get(stub.block.call_id):
+        arguments = canonical(asked.text)
+        for i, call, result in reversed(answered):
+            if call.name == asked.name and canonical(call.text) == arguments and not _is_stub(result.block):
+                note = EARLIER_RESULT.format(seq=result.seq)
+                return _rewritten(stub, f"{stub.block.text}\n\n{note}") if i < start else stub
+    return stub
 
 
 def step_starts(path: Sequence[Event]) -> list[int]:
@@ -150,12 +186,15 @@ def _compaction(path: Sequence[Event], window: Window) -> list[Event]:
 
 def _instructions(before_cut: Sequence[Event], window: Window) -> list[Event]:
     """Return the standing instructions, after one pointer to all that the window has no room for."""
-    pointers, instructions = set(window.pointers), in_force(before_cut)
+    pointers, kept = set(window.pointers), {*window.first, *window.newest}
+    instructions = [event for event in in_force(before_cut) if event.seq not in kept]
     shown = [_detached(event) for event in instructions if event.seq not in pointers]
     if not (seqs := [str(event.seq) for event in instructions if event.seq in pointers]):
         return shown
     listed = ", ".join(seqs if len(seqs) <= LISTED_SEQS else [seqs[0], "…", *seqs[-LISTED_SEQS:]])
-    return [_ours(CROWDED_OUT.format(count=len(seqs), seqs=listed)), *shown]
+    names = [f"{loaded_name(e)} (seq {e.seq})" for e in instructions if e.seq in pointers and is_loaded(e)]
+    advice = LOADED_OUT.format(names=", ".join(names[-LISTED_SEQS:])) if names else ""
+    return [_ours(CROWDED_OUT.format(count=len(seqs), seqs=listed) + advice), *shown]
 
 
 def _sent_whole_from(path: Sequence[Event]) -> float:

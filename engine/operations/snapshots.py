@@ -75,6 +75,8 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
         notes=tree.index.notes_on(lineage),
         pins=session.pins,
         tasks=agent_named(session.agent).tasks(lineage),
+        wordings=agent_named(session.agent).wordings,
+        is_subagent=bool(session.parent_name),
         inherited=inherited_by(window, tree.windows),
         history_tool=session.history_tool,
         notes_tool=session.notes_tool,

@@ -14,7 +14,7 @@ from engine.context.session_matching import distinctive_fingerprint
 from engine.step import lessons, titles
 from engine.step.charges import charge_step
 from engine.step.state import StepState, View
-from engine.tools import specs
+from engine.tools import history, specs
 from engine.tools.base import ToolContext
 from engine.tools.calls import run_tool
 from engine.wire.protocol import Reply
@@ -44,11 +44,21 @@ def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block
     if state.is_main:
         _record_usage(state, sent, reply.usage, replied)
     for call in ours:
-        text = run_tool(_tool_context(state), _tool_called(sent, call), call.text)
-        result = Block(Role.TOOL, Kind.RESULT, text, call.call_id, call.name)
-        state.append(result, Label(Tag.HIDDEN), key=key if call is ours[-1] else 0)
+        state.append(
+            _result(state, _tool_called(sent, call), call), Label(Tag.HIDDEN), key=key if call is ours[-1] else 0
+        )
     if resent:
         _end_turn(state, resent)
+
+
+def _result(state: StepState, tool: str, call: Block) -> Block:
+    """Run a call to one of our tools. An image that is recalled comes back as an image, if the protocol allows."""
+    text = run_tool(_tool_context(state), tool, call.text)
+    result = Block(Role.TOOL, Kind.RESULT, text, call.call_id, call.name)
+    if tool != specs.HISTORY.name or not (images := history.images_read(state.tree, call.text)):
+        return result
+    with_images = state.incoming.request.protocol.with_images(result, images)
+    return with_images or replace(result, text=f"{text}\n{history.NO_IMAGES}")
 
 
 def _end_turn(state: StepState, reply: Message) -> None:
@@ -68,11 +78,11 @@ def archive_unfinished(state: StepState, reply: Reply) -> None:
         state.tree.add_aside(state.last_event.seq, block)
 
 
-def _as_resent(history: Sequence[Message], said: Sequence[Block]) -> Message | None:
+def _as_resent(messages: Sequence[Message], said: Sequence[Block]) -> Message | None:
     """Return a reply as the agent's next request will hold it, joined to its prefill. An empty one is not resent."""
     if not any(_says_something(block) for block in said if block.kind is not Kind.THOUGHT):
         return None
-    *earlier, last = history[-2:]
+    *earlier, last = messages[-2:]
     return message_of([*last.blocks, *said], next(iter(earlier), None)) if last.is_reply else message_of(said, last)
 
 

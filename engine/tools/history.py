@@ -18,12 +18,14 @@ from engine.search.query import fold, parse
 from engine.tools import hits
 from engine.tools.base import BadCallError, ToolContext, page, parsed
 from engine.tools.scope import Member, RecallScope, Scope
+from engine.wire.media import Payload, images_in
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]
 FRAME_TOKENS = 50  # for the lines around a page of text
 OPENING_CHARS = 100
 SESSIONS_LISTED = 30
 FEW_HITS = 3
+NO_IMAGES = "[A result cannot carry the image here. If you need it, ask the user to attach it again.]"
 
 
 class Arguments(Struct):
@@ -47,6 +49,16 @@ def ctx_history(context: ToolContext, arguments: str) -> str:
     visible = RecallScope(session.user_id, session.project, context.tree, context.at)
     answer = recall(visible, asked, context.budget.tool_output_tokens)
     return f"{answer}\nlive window: #{context.window_no}" if asked.op == "list" else answer
+
+
+def images_read(tree: Tree, arguments: str) -> list[Payload]:
+    """List the images of the event that a call reads from its own session, for a door that can return them."""
+    try:
+        asked = parsed(arguments, Arguments)
+    except BadCallError:
+        return []
+    event = tree.events.get(asked.seq) if asked.op == "read" and not asked.session and not asked.offset else None
+    return images_in(event.block) if event else []
 
 
 def recall(visible: RecallScope, asked: Arguments, tokens: int) -> str:

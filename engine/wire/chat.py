@@ -12,6 +12,7 @@ from engine.context.traits import Traits
 from engine.wire import parts
 from engine.wire.chat_deltas import LIST_FIELDS, TEXT_FIELDS, Deltas, is_thinking, joined_content
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
+from engine.wire.media import Payload
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 from engine.wire.usage import of_chat
@@ -125,6 +126,10 @@ def slot(block: Block) -> tuple[int, str]:
 
 def with_text(result: Block, text: str) -> Block | None:
     return parts.with_text(result, text)
+
+
+def with_images(result: Block, images: Sequence[Payload]) -> Block | None:
+    return None
 
 
 def setup_changes(blocks: Sequence[Block]) -> list[Block]:

@@ -14,6 +14,7 @@ from engine.context.events import Block, Kind, Role
 from engine.context.traits import Traits
 from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps, dumps_text, frame, object_in
+from engine.wire.media import Payload
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 from engine.wire.usage import ANTHROPIC_INPUTS, of_messages, tokens_in
@@ -122,6 +123,12 @@ def slot(block: Block) -> tuple[int, str]:
 
 def with_text(result: Block, text: str) -> Block | None:
     return parts.with_text(result, text)
+
+
+def with_images(result: Block, images: Sequence[Payload]) -> Block | None:
+    sources = ({"type": "base64", "media_type": image.media_type, "data": image.data} for image in images)
+    content = [{"type": "text", "text": result.text}, *({"type": "image", "source": source} for source in sources)]
+    return replace(parts.read_result(NAME, result.call_id, content, b""), name=result.name)
 
 
 def setup_changes(blocks: Sequence[Block]) -> list[Block]:

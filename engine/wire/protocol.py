@@ -10,6 +10,7 @@ from engine.context.budget import Usage
 from engine.context.events import Block
 from engine.context.traits import Traits
 from engine.wire.codec import Json
+from engine.wire.media import Payload
 from engine.wire.splice import Splice
 
 PATH_END = r"(?P<count>/count_tokens|/input_tokens)?\Z"  # servers offer either ending, on any protocol
@@ -106,6 +107,9 @@ class Protocol(typing.Protocol):
 
     def with_text(self, result: Block, text: str) -> Block | None:
         """Add a text at the end of a tool result. None if that kind of result takes no text."""
+
+    def with_images(self, result: Block, images: Sequence[Payload]) -> Block | None:
+        """Add images to the result of one of our tools. None if a result takes no images."""
 
     def setup_changes(self, blocks: Sequence[Block]) -> list[Block]:
         """Pick, from a history's system blocks, the changes of tools and settings that hold from their place on."""

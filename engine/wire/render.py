@@ -87,7 +87,7 @@ def render(
         totals, messages = [Totals(prefix_hash=key.prompt_hash)], []
     for _, group in groupby(events[totals[-1].events :], _is_reply):
         stretch, before = list(group), totals[-1]
-        shown = thoughts.kept(view.as_sent(stretch, key.window), before.prefix_hash)
+        shown = thoughts.kept(view.with_referents(view.as_sent(stretch, key.window), path, start), before.prefix_hash)
         if references.has_references(shown):
             shown = references.without_orphans(shown, events, before.events)
         sent = arranging.arranged(key.protocol, shown, before.calls)

@@ -13,6 +13,7 @@ from engine.context.events import Block, Kind, Role
 from engine.context.traits import Traits
 from engine.wire import chat, compaction_items, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
+from engine.wire.media import Payload
 from engine.wire.protocol import Compaction, Reply, ToolSpec
 from engine.wire.splice import Splice
 from engine.wire.usage import of_responses
@@ -122,6 +123,15 @@ def slot(block: Block) -> tuple[int, str]:
 def with_text(result: Block, text: str) -> Block | None:
     takes_text = parts.restored(NAME, result).get("type") in (None, "custom_tool_call_output")
     return parts.with_text(result, text, "input_text") if takes_text else None
+
+
+def with_images(result: Block, images: Sequence[Payload]) -> Block | None:
+    urls = (f"data:{image.media_type};base64,{image.data}" for image in images)
+    content = [
+        {"type": "input_text", "text": result.text},
+        *({"type": "input_image", "image_url": url} for url in urls),
+    ]
+    return replace(parts.read_result(NAME, result.call_id, content, b""), name=result.name)
 
 
 def setup_changes(blocks: Sequence[Block]) -> list[Block]:

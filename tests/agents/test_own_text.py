@@ -110,10 +110,8 @@ def test_a_notice_does_not_take_the_requests_place(server, name, notice):
 @pytest.mark.parametrize(
     ("name", "cue"),
     [
-        ("claude", "Base directory for this skill: /skills/{}\n\nFollow these steps."),
         ("claude", "<command-name>/review</command-name>\n<command-args>{}</command-args>"),
         ("unknown", "<task-notification>The {} build failed.</task-notification>"),
-        ("codex", "<skill>\n<name>{}</name>\n</skill>"),
         ("codex", "<subagent_notification>The {} build failed.</subagent_notification>"),
     ],
 )
@@ -174,5 +172,5 @@ def test_the_newest_task_list_is_in_the_anchor(server, name, calls):
     agent.hear("Do the chores.")
     for each in calls:
         agent.step(each)
-    tasks = re.findall(r"^- (?:To do|In progress) .*(Chore \d)", after_rollover(agent).text, re.M)
+    tasks = re.findall(r"^- (?:pending|in progress): (Chore \d)", after_rollover(agent).text, re.M)
     assert "Chore 1" in tasks and "Chore 2" not in tasks

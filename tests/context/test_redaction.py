@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.context.redaction import redact
+from engine.context.redaction import credential_spans, mask_credentials, redact
 
 # Keys are put together here so that no secret scanner mistakes this file for a leak.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -102,6 +102,10 @@ KEPT = [
     'api_key = os.environ["OPENAI_API_KEY"]; token = lexer.next_token2(); password: string',
     "API_KEY=$OPENAI_API_KEY Bearer ${token} Bearer authentication max_tokens=12345678",
     "cache_key = 9fceb02d0ae598e9 npm_config_registry_url hf_hub_download_timeout",
+    "Co-Authored-By: Bot <noreply@example.com>, 1+ann@users.noreply.example.com",
+    'bypass = "all of it"; <input type="password" name="login">; password: "Password"; DB_PASS=$SECRET',
+    "@@ -1 +1,2 @@\n+44 2079 460 958\n+33612345678,0.5",
+    "+12.5 13.75 14.25 +123 4567 890",
     "Rate Limited. The Corporation counter.Inc() Access Is Limited",
     "我们公司的系统，这家公司，该公司是有限公司，上市公司，收集团队的意见，请问公司地址，帮我写一份公司介绍",
 ]
@@ -149,12 +153,22 @@ def test_what_the_work_needs_stays(text):
         (f"GET /v1?api_key={RANDOM}&page=2", "GET /v1?api_key=[key]&page=2"),
         (f"run --token {RANDOM} now", "run --token [key] now"),
         (f"密钥是{RANDOM}。", "密钥是[key]。"),
+        ('#define WIFI_PASS "sun flower"', '#define WIFI_PASS "[key]"'),
+        ("const char dbPwd[] = 'sunflower';", "const char dbPwd[] = '[key]';"),
+        ('{"passphrase": "sunflower"}', '{"passphrase": "[key]"}'),
+        ("DB_PASS=sunflower make", "DB_PASS=[key] make"),
         ("postgres://app:hunter2@db.example.com/shop", "postgres://app:[key]@db.example.com/shop"),
         (f"{PEM.format('BEGIN')}\n{RANDOM}\nand the rest was cut", "[key]\nand the rest was cut"),
     ],
 )
 def test_only_the_detail_goes(text, expected):
     assert redact(text)[0] == expected
+
+
+def test_credentials_can_be_masked_alone():
+    text = f"ann@example.com has sk-{RANDOM}"
+    assert mask_credentials(text) == "ann@example.com has [key]"
+    assert [text[start:end] for start, end in credential_spans(text)] == [f"sk-{RANDOM}"]
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

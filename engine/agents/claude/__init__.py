@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.claude.restoring import restored
+from engine.agents.claude.wordings import WORDINGS
 from engine.agents.labels import (
     COMMAND,
     COMMAND_NAMES,
     INJECTED,
     NOTICE,
     PLAIN,
-    SKILL,
     SLASH_COMMAND,
     STANDING,
     SUMMARY,
@@ -45,8 +45,6 @@ TEXTS = PrefixRules(
         r"\[Request interrupted by user[^\]\n]*\]\s*$|Caveat: The messages below were generated": NOTICE,
         r"Continue from where you left off\.\s*$|Stop hook feedback:": NOTICE,
         r"\[Image: (?:source|original)|Tool loaded\.\s*$|## Context Usage\s+\*\*Model:": INJECTED,
-        r"<task-notification>(?s:.*)</task-notification>\s*(?:Read the output|Full transcript)[^\n]*\s*$": NOTICE,
-        r"Base directory for this skill: ": SKILL,
     }
 )
 ELEMENTS = PrefixRules(
@@ -167,6 +165,7 @@ AGENT = Agent(
     tasks,
     detect.title_in,
     summary,
+    wordings=WORDINGS,
     focus=focus,
     summarises_all=True,
     restored=restored,

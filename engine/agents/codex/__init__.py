@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.codex.release import release_session
-from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, SKILL, STANDING, SUMMARY, PrefixRules, state
+from engine.agents.codex.wordings import WORDINGS
+from engine.agents.labels import COMMAND, COMMAND_NAMES, INJECTED, NOTICE, REPORT, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest, newest_list, task
 from engine.context.events import Block, Event, Kind, Label, Task
 from engine.context.standing import in_force
@@ -35,8 +36,7 @@ ELEMENTS = PrefixRules(
         r"<permissions instructions>": state("permissions"),
         r"<personality_spec>": state("personality"),
         r"<model_switch>": state("model"),
-        r"<skill>": SKILL,
-        r"<(?:subagent_notification>|(?:goal_context|hook_prompt)\b)": NOTICE,
+        r"<(?:goal_context|hook_prompt)\b": NOTICE,
         r"<(?:turn_aborted|user_shell_command|current_time_\w+|\w+_notice)>": INJECTED,
         r"<(?:recommended_plugins|codex_internal_context|agent_message_board_\w+)\b": INJECTED,
     }
@@ -63,7 +63,7 @@ def label(block: Block) -> Label | None:
 def label_item(item: Block) -> Label | None:
     """Label the items by which Codex assigns a task to a sub-agent, and asks for a compaction."""
     if item.name == "agent_message":
-        return STANDING if b"Message Type: NEW_TASK" in (item.media or dumps(item.text)) else INJECTED
+        return STANDING if b"Message Type: NEW_TASK" in (item.media or dumps(item.text)) else REPORT
     return INJECTED if item.name == compaction_items.TRIGGER else None
 
 
@@ -91,6 +91,7 @@ AGENT = Agent(
     label,
     tasks,
     detect.title_in,
+    wordings=WORDINGS,
     label_item=label_item,
     summarises_all=True,
     compacts_at=lambda _: COMPACTS_AT,

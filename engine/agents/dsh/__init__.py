@@ -5,6 +5,7 @@ from functools import partial
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, CompactsOn, Headers, Purpose
 from engine.agents.dsh import fields
+from engine.agents.dsh.wordings import WORDINGS
 from engine.agents.labels import INJECTED, PREFACE, STANDING, SUMMARY, PrefixRules, state
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
@@ -27,7 +28,6 @@ TEXTS = PrefixRules(
         r"\[model changed: |The approval policy changed from |The working directory (?:changed from )?\"": INJECTED,
         r"Time sampled while preparing |tmux location \(turn |You are repeating the exact same tool call": INJECTED,
         r"Repeated tool call detected:|The user switched this session ": INJECTED,
-        r"Background subagent [\da-f-]{36} |background job \S+ \(.*\) finished": INJECTED,
     }
 )
 REMINDERS = PrefixRules(
@@ -64,6 +64,7 @@ AGENT = Agent(
     identify,
     label,
     partial(newest_list, "todo_write"),
+    wordings=WORDINGS,
     uncut=fields.uncut_results,
     withheld=fields.not_for,
     compacts_at=lambda _: COMPACTS_AT,

@@ -5,6 +5,7 @@ from functools import partial
 from engine.agents import detect, labels
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.labels import INJECTED, PLAIN, STANDING, PrefixRules, state
+from engine.agents.opencode.wordings import WORDINGS
 from engine.agents.tasks import newest_list
 from engine.context.events import Block, Label
 from engine.wire.request import Request
@@ -14,6 +15,7 @@ TEXTS = PrefixRules(
         r"What did we do so far\?$|The following tool was executed by the user$": INJECTED,
         r"Continue if you have next steps, or stop|The previous request exceeded the provider's size": INJECTED,
         r"Called the \w+ tool with the following input|Attached (?:image|media)\S* from tool result": INJECTED,
+        r"<path>[^\n]*</path>\n<type>|Use the above message and context to generate a prompt": INJECTED,
     }
 )
 REMINDERS = PrefixRules(
@@ -48,4 +50,4 @@ def label(block: Block) -> Label | None:
     return TEXTS.label(block.text)
 
 
-AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"))
+AGENT = Agent("opencode", identify, label, partial(newest_list, "todowrite"), wordings=WORDINGS)

@@ -3,6 +3,7 @@
 from engine.agents import detect
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.labels import INJECTED, SUMMARY, PrefixRules
+from engine.agents.pi.wordings import WORDINGS
 from engine.wire.request import Request
 
 SUMMARISER = "You are a context summarization assistant. Your task is to read a conversation between a user and an AI"
@@ -35,4 +36,4 @@ def focus(order: str) -> str:
     return order.rpartition("</conversation>")[2].partition("\n\nAdditional focus: ")[2].strip()
 
 
-AGENT = Agent("pi", identify, lambda block: TEXTS.label(block.text), lambda _: [], focus=focus)
+AGENT = Agent("pi", identify, lambda block: TEXTS.label(block.text), lambda _: [], wordings=WORDINGS, focus=focus)

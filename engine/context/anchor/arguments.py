@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+from enum import Enum
 from functools import lru_cache
 
 import msgspec
@@ -15,10 +17,41 @@ _CONTENT_KEY = re.compile("content|file_text|new|old")  # JSON here is a file's 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PATH_KEY = re.compile(r"(?i)(?:path|file|file_?name|destination)s?$")
 _COMMAND_KEYS = frozenset(("command", "commands", "cmd", "script"))
-_FOLDER_KEYS = ("workdir", "cwd")
 _GUTTER = re.compile(r"^ *\d{1,6}(?:→|\t| ?\| )|^0\d{4}: ", re.M)
-_PREAMBLE = re.compile(r"\A(?:[^\n]{1,60}\n){1,6}?Output:\n")  # how long it took, and its exit code
 _SCRIPTED = re.compile(r"""\b(?:cmd|command)"?: ?(["'`])((?:\\.|(?!\1)[^\\])*)""", re.S)
+
+
+class Verb(Enum):
+    """What a tool is for."""
+
+    PLAN = "plan"
+    DELEGATE = "delegate"
+    CHANGE = "change"
+    SEARCH = "search"
+    READ = "read"
+    RUN = "run"
+    OTHER = "other"
+
+
+# The first row that holds a word of a tool's name gives its verb.
+_VERBS = {
+    Verb.PLAN: {"todo", "todos", "todowrite", "todoread", "plan"},
+    Verb.CHANGE: {"edit", "editor", "multiedit", "write", "create", "patch", "replace", "insert", "append", "save"}
+    | {"update", "delete", "remove", "move", "rename", "diff"},
+    Verb.SEARCH: {"grep", "glob", "find", "search", "ls", "list"},
+    Verb.READ: {"read", "view", "cat", "open", "get", "fetch", "webfetch"},
+    Verb.DELEGATE: {"task", "agent", "agents", "subagent", "spawn", "delegate"},
+}
+
+
+@lru_cache(maxsize=256)
+def verb_of(tool: str) -> Verb:
+    return next((verb for verb, names in _VERBS.items() if name_words(tool) & names), Verb.OTHER)
+
+
+def is_briefing(tool: str) -> bool:
+    """Whether a tool takes a plan or an assignment, which matter for longer than other calls."""
+    return verb_of(tool) in (Verb.PLAN, Verb.DELEGATE)
 
 
 @lru_cache(maxsize=256)
@@ -52,16 +85,19 @@ def paths_in(fields: Fields) -> list[str]:
     return [text for key, text in fields if _is_path_key(key) and 0 < len(text) < 300 and "\n" not in text]
 
 
-def script_in(fields: Fields) -> str:
-    """Find the shell script in a call: a string, a list of words, or the commands that a piece of JavaScript runs."""
+def command_in(fields: Fields) -> str:
+    """Find the shell script in a call, as it was typed: a string, several of them, or a list of words."""
     parts = [text for key, text in fields if key in _COMMAND_KEYS]
-    if len(parts) > 2 and parts[1] in ("-c", "-lc", "-Command"):
-        parts = parts[2:]
-    script = ("\n" if any(key == "commands" for key, _ in fields) else " ").join(parts)
-    if not parts and len(fields) == 1 and fields[0][0] in ("", "input", "code"):
-        script = unescaped("\n".join(match[2] for match in _SCRIPTED.finditer(fields[0][1][:20_000])))
-    folder = first_of(fields, *_FOLDER_KEYS)
-    return f'cd "{folder}" && {script}' if script and folder else script
+    if len(parts) == 3 and parts[1] in ("-c", "-lc", "-Command"):
+        return parts[2]
+    return "\n".join(parts) if len(parts) < 2 or first_of(fields, "commands") else shlex.join(parts)
+
+
+def commands_in_code(fields: Fields) -> str:
+    """Find the commands that a call's only argument runs, where that is a piece of JavaScript."""
+    if len(fields) != 1 or fields[0][0] not in ("", "input", "code"):
+        return ""
+    return unescaped("\n".join(match[2] for match in _SCRIPTED.finditer(fields[0][1][:20_000])))
 
 
 def unescaped(literal: str) -> str:
@@ -70,13 +106,14 @@ def unescaped(literal: str) -> str:
 
 
 def readable(output: str) -> str:
-    """Return an output less its preamble and line numbers. Of JSON with prose in it, each string is a line."""
-    output = _PREAMBLE.sub("", output[:400], count=1) + output[400:]
+    """Return an output less its line numbers and escaped line breaks. Of JSON, each string is a line."""
     if _GUTTER.search(output[:300]):
         return _GUTTER.sub("", output[:_MAX_CHARS])
-    if output[:1] not in ("{", "[") or len(output) > _MAX_CHARS or "\\n" not in output:
+    if len(output) > _MAX_CHARS or "\\n" not in output:
         return output
-    return "\n".join(f"{key}: {text}" if key else text for key, text in fields_of(output) if text)
+    if output[0] in "{[" and output.rstrip()[-1] in "}]":
+        return "\n".join(f"{key}: {text}" if key else text for key, text in fields_of(output) if text)
+    return output if "\n" in output.strip() else output.replace("\\n", "\n")
 
 
 @lru_cache(maxsize=256)

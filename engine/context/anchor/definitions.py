@@ -1,9 +1,6 @@
-"""Which lines of code tell the most about it, in any language: by their shape, with no parser."""
+"""Which lines of code define something, in any language: by their shape, with no parser."""
 
 import re
-
-OUTLINE = 1  # the rank up to which lines make a file's outline
-USES = "(uses "  # opens the line that stands for a file's imports
 
 _MODIFIERS = (
     r"(?:(?:export|default|declare|pub(?:\([\w ]+\))?|public|private|protected|internal|static|abstract|final|override"
@@ -12,7 +9,7 @@ _MODIFIERS = (
 _KEYWORD = re.compile(
     rf"{_MODIFIERS}(?:def\w{{0,9}}|fn|fun|func|function\*?|sub|proc|class|struct|enum|union|trait|impl|interface|protocol"
     r"|extension|object|record|module|mod|namespace|type|typedef|newtype|instance|message|service|rpc|resource"
-    r"|macro_rules!|#define)[ <]+[\w(\"'$@:*]"
+    r"|macro_rules!|#define)[ <]+(?!:=)[\w(\"'$@:*]"
     r"|(?:export|pub) (?:const|let|var|static) |\(def|(?i:create|alter) (?i:table|index|unique|view|type|or replace)\b"
     r"""|(?:test|it|describe|context|scenario)(?:\.\w+)?[ (]+["'`]"""
 )
@@ -22,7 +19,7 @@ _CONTROL = re.compile(
 )
 # `Type name(arguments) {`, `name = (arguments) =>`, `name :: Type`, and the blocks of a DSL: `attribute :state do`.
 _SIGNATURE = re.compile(
-    r"[\w<>\[\]*&:,?~ -]{1,120}\([^;]{0,300}\)[^;=(){}]{0,80}(?:\{.{0,40}\}>?)? ?\{$"
+    r"(?=.*\{$)[\w<>\[\]*&:,?~ -]{1,120}+\([^;]{0,300}\)[^;=(){}]{0,80}(?:\{.{0,40}\}>?)? ?\{$"
     r"|(?:private|public|protected|static|async) [\w<>\[\], ]{1,80}\("
     r"|(?:const|let|var|val) \w+(?:: [^=]{1,80})? = (?:async )?(?:function|\([^)]*\)[^=]{0,60}=>)"
     r"|[\w.]+ (?:<-|=) function|\w+ :: |\w+ [:\"][^=]{1,120} do$"
@@ -30,10 +27,12 @@ _SIGNATURE = re.compile(
 _CONSTANT = re.compile(
     rf"{_MODIFIERS}(?:const |let |val |#define )?(?:[A-Z_][A-Z0-9_]{{2,}}\b[^=(]{{0,40}}=|@\w+ [\d\"])"
 )
-_COMMENT = re.compile(r"""#|//|/?\*|--|;;|\"\"\"|@\w*doc""")
-_IMPORT = re.compile(r"(?:import|from|use|using|require|alias|include|package|#include)\b|\} from ")
-_LOCAL_PATH = re.compile(r"""["'](\.\.?/[\w./@-]{1,200})["']""")
-_LITERAL = re.compile(r"""["'`][^"'`]{3,}["'`]|\b\d{2,}|[ (\[]:[a-z_]{3,}""")
+_RECEIVER = re.compile(r"^(?:func |pub)\([^)]*\) ")
+_NAME = re.compile(
+    r"""^[\w.]+[ (]+("[^"]+"|'[^']+'|`[^`]+`)|^(\w+ :\w+)"""
+    r"|\b(?:class|struct|enum|trait|interface|type|\w*module|const|let|var|val|define|TABLE|INDEX|VIEW) ([\w.$]+)"
+    r"|([\w.$?!]+)(?:<[^(]*>)?(?:\(| ::| do$| <-)"
+)
 
 
 def is_definition(line: str) -> bool:
@@ -42,20 +41,11 @@ def is_definition(line: str) -> bool:
     return bool(_KEYWORD.match(code) or (not _CONTROL.match(code) and _SIGNATURE.match(code)))
 
 
-def local_imports(line: str) -> list[str]:
-    """List the project's own files that a line imports by their paths."""
-    return _LOCAL_PATH.findall(line) if _IMPORT.match(line) else []
+def is_constant(line: str) -> bool:
+    return bool(_CONSTANT.match(line))
 
 
-def line_rank(line: str) -> int:
-    """Rank a line of code: definitions, constants, lines with values in them, comments, the rest, and imports."""
-    code = line.strip()[:400]
-    if is_definition(code):
-        return 0
-    if _CONSTANT.match(code) or code.startswith(USES):
-        return OUTLINE
-    if _IMPORT.match(code):
-        return 5
-    if _COMMENT.match(code):
-        return 3
-    return 2 if _LITERAL.search(code) and not code.startswith(("<", "style=", "class=")) else 4
+def defined_name(line: str) -> str:
+    """Return the name that a line defines, or the title of a test. Nothing for any other line."""
+    found = _NAME.search(_RECEIVER.sub("", line)) if is_definition(line) else None
+    return next(filter(None, found.groups()), "") if found else ""

@@ -9,8 +9,8 @@ from engine.context.anchor.abridging import as_briefing, as_document, as_reply, 
 from engine.context.anchor.arguments import fields_of, first_of
 from engine.context.anchor.conversation import Said
 from engine.context.anchor.record import Record
-from engine.context.anchor.room import Quotation
-from engine.context.events import Directive
+from engine.context.anchor.room import INDENT, QUOTED, Quotation
+from engine.context.events import Directive, Kind
 
 _MAX_NEWEST = 250  # requests or remarks; no digest has room for more
 _MAX_SEARCHED = 2000  # characters at each end of an old request that are searched for rules
@@ -23,8 +23,7 @@ _TAG = re.compile(r"</?[\w-]{1,40}>")
 
 def requests(record: Record, room: int) -> tuple[list[Quotation], list[Quotation]]:
     """Quote the user: in the window that closes and the one before it, and in older ones. Repeats are quoted once."""
-    given = record.given
-    gone = [said for said in reversed(record.conversation.requests) if given.leaves(said.event)]
+    gone = [said for said in reversed(record.conversation.requests) if record.given.leaves(said.event)]
     distinct = list({_identity(said): said for said in reversed(gone)}.values())
     distinct.sort(key=lambda said: -said.event.seq)
     window = gone[0].event.window if gone else 0
@@ -32,40 +31,44 @@ def requests(record: Record, room: int) -> tuple[list[Quotation], list[Quotation
     older: list[Quotation] = []
     for rank, said in enumerate(distinct[:_MAX_NEWEST]):
         (recent if said.event.window >= window - 1 else older).append(_request(record, said, rank, room))
-    older += islice(_old_rules(distinct[_MAX_NEWEST:]), _MAX_OLD_RULES)
+    older += islice(_old_rules(record, distinct[_MAX_NEWEST:]), _MAX_OLD_RULES)
+    images = (image for image in record.conversation.images[-_OPENING:] if record.given.leaves(image))
+    older += (Quotation(image.seq, f"[{image.seq}] (An image was attached.)") for image in images)
     return recent + list(_commands(record)), older
 
 
 def kept_requests(record: Record) -> list[Quotation]:
     """Mark the places of the requests that stay in the window, so that what answered them makes sense."""
     kept = (said.event.seq for said in record.conversation.requests if said.event.seq in record.given.kept)
-    return [Quotation(seq, f"[{seq}] User: (kept whole in this window)") for seq in kept]
+    return [Quotation(seq, f"[{seq}] {record.given.asker}: (kept in this window)", weight=10) for seq in kept]
 
 
 def replies(record: Record) -> list[Quotation]:
     """Quote the model: the replies that ended its turns, and what it found or decided between calls."""
-    given = record.given
-    gone = (said for said in reversed(record.conversation.replies) if given.leaves(said.event) and said.text)
+    given, conversation = record.given, record.conversation
+    gone = (said for said in reversed(conversation.replies) if given.leaves(said.event) and said.text)
     ending, seen = _first_ending(record), set()
     quotations: list[Quotation] = []
-    prompts = {said.event.seq for said in record.conversation.requests[-_MAX_NEWEST:]}
-    prompts |= {action.result.seq for action in record.past if action.failed and action.result}
+    prompts = {said.event.seq for said in conversation.requests[-_MAX_NEWEST:]}
+    prompts |= {action.result.seq for action in record.past if action.result and action.is_doubtful}
     for said in islice(gone, 2 * _MAX_NEWEST):
         text = phrases.finding(said.text[:40_000]) if said.mid_work else said.text
         if text and text not in seen and said is not ending and len(quotations) < _MAX_NEWEST:
             seen.add(text)
-            quotations.append(_reply(said, text, given.freshness(said.event), said.event.parent in prompts))
+            quotations.append(
+                _reply(said, record.shortened(text), given.freshness(said.event), reacts=said.event.parent in prompts)
+            )
     if ending and given.leaves(ending.event):
-        quotations.append(_reply(ending, ending.text, 1, reacts=False))
+        quotations.append(_reply(ending, ending.text, max(given.freshness(ending.event), 0.7), reacts=False))
     return quotations
 
 
 def summaries(record: Record) -> list[Quotation]:
     """Quote the agent's own summary, where the session is known only from there on."""
     return [
-        Quotation(e.seq, f"[{e.seq}] A summary of earlier work:\n", e.block.text, 1, 200, 20_000, as_document, "> ")
+        Quotation(e.seq, f"[{e.seq}] A summary of earlier work:\n", e.block.text, 1, 200, 20_000, as_document, QUOTED)
         for e in record.conversation.summaries
-        if record.given.leaves(e)
+        if record.given.leaves(e) and e.block.kind is Kind.TEXT
     ]
 
 
@@ -86,31 +89,35 @@ def _first_ending(record: Record) -> Said | None:
     requests, replies = record.conversation.requests, record.conversation.replies
     answered = replies[0].event.seq if replies else 0
     second = next((said.event.seq for said in requests if said.event.seq > answered and not said.mid_work), 0)
-    return last_before(replies, second) if second else None
-
-
-def last_before(replies: Sequence[Said], seq: int) -> Said | None:
-    return next((said for said in reversed(replies) if said.event.seq < seq and said.text), None)
+    return record.conversation.reply_before(second) if second else None
 
 
 def _identity(said: Said) -> str | int:
     """Return the key by which repeats are found. A "yes" means something else each time, so it goes by its seq."""
-    return said.text if len(said.text) > 40 or phrases.says_what_to_do(said.text) else said.event.seq
+    return said.event.seq if said.call or phrases.is_brief(said.text) else said.text
 
 
 def _request(record: Record, said: Said, rank: int, room: int) -> Quotation:
-    seq, text, who = said.event.seq, said.text, "User"
-    if said.call:
-        question = first_of(fields_of(said.call.block.text), "question", "prompt")
-        asked = f", to your “{record.quote.line(question, 200)}”" if question and question not in text else ""
-        who = f"User (through {record.quote.line(said.call.block.name, 60)}{asked})"
-    weight = 20 / (20 + rank)
+    text, weight = said.text, 20 / (20 + rank)
     if _has_rule(text):
         weight = max(weight, 0.5)
-    elif not said.call and not phrases.says_what_to_do(text):
-        weight /= 8
-    whole = len(text) if len(text) < room * 0.6 else _PASTED_CHARS
-    return Quotation(seq, f"[{seq}] {who}: ", text, weight, 160, whole, as_request)
+    margin = "" if said.certain else QUOTED
+    whole = len(text) + 2 * text.count("\n") + 2 if len(text) < room * 0.6 else _PASTED_CHARS
+    return Quotation(said.event.seq, _speaker(record, said), text, weight, 160, whole, as_request, margin)
+
+
+def _speaker(record: Record, said: Said) -> str:
+    """Say whose words follow. A result that only gives them as the user's is quoted as a result (law 12)."""
+    if not said.call:
+        return f"[{said.event.seq}] {record.given.asker}: "
+    tool, line = said.call.block.name, record.quote.line
+    question = first_of(fields_of(said.call.block.text), "question")
+    asked = f" “{line(question, 200)}”" if question and question not in said.text else ""
+    if said.certain:
+        return f"[{said.event.seq}] User, in reply to your {line(tool, 60)} call{asked}: "
+    if record.given.wordings.asks(tool):
+        return f"[{said.event.seq}] You asked the user{asked}, and {line(tool, 60)} returned:\n"
+    return f"[{said.event.seq}] {line(tool, 60)} returned this as the user's words:\n"
 
 
 def _has_rule(text: str) -> bool:
@@ -118,27 +125,28 @@ def _has_rule(text: str) -> bool:
     return phrases.has_constraint(ends)
 
 
-def _old_rules(requests: Sequence[Said]) -> Iterator[Quotation]:
+def _old_rules(record: Record, requests: Sequence[Said]) -> Iterator[Quotation]:
     """Quote requests that are very old only if they lay down a rule. The session's opening comes first."""
     for said in (*requests[-_OPENING:], *requests[:-_OPENING][:_MAX_OLD]):
-        if len(said.text) < _MAX_SEARCHED and _has_rule(said.text):
-            yield Quotation(said.event.seq, f"[{said.event.seq}] User: ", said.text, 0.5, 160, 400, as_request)
+        if said.certain and len(said.text) < _MAX_SEARCHED and _has_rule(said.text):
+            yield Quotation(said.event.seq, _speaker(record, said), said.text, 0.5, 160, 400, as_request)
 
 
 def _commands(record: Record) -> Iterator[Quotation]:
     """Quote the slash commands that the model acted on. One that the agent answered itself has a notice after it."""
-    cues = record.conversation.cues[-_MAX_NEWEST:]
-    answered = {cue.parent for cue in cues if cue.topic != Directive.SLASH_COMMAND and cue.topic != Directive.SKILL}
-    for cue in cues:
-        if cue.topic == Directive.SLASH_COMMAND and cue.seq not in answered and record.given.leaves(cue):
-            words = " ".join(_TAG.sub(" ", cue.block.text[:_PASTED_CHARS]).split())
-            yield Quotation(cue.seq, f"[{cue.seq}] User (a command): ", words, record.given.freshness(cue))
+    directives = record.conversation.directives[-_MAX_NEWEST:]
+    answered = {each.parent for each in directives if each.topic == Directive.NOTICE}
+    for each in directives:
+        if each.topic == Directive.SLASH_COMMAND and each.seq not in answered and record.given.leaves(each):
+            words = " ".join(_TAG.sub(" ", each.block.text[:_PASTED_CHARS]).split())
+            yield Quotation(each.seq, f"[{each.seq}] User (a command): ", words, record.given.freshness(each))
 
 
-def _reply(said: Said, text: str, freshness: float, reacts: bool) -> Quotation:
+def _reply(said: Said, text: str, freshness: float, *, reacts: bool) -> Quotation:
     """Weigh a reply. Of remarks between calls, those that give a reason or react to the user or a failure tell most."""
-    seq = said.event.seq
-    if not said.mid_work:
-        return Quotation(seq, f"[{seq}] You: ", text, freshness * min(1 + len(text) / 3000, 3), 200, 6000, as_reply)
-    weight = freshness * (1 if reacts or phrases.gives_a_reason(text) else min(0.2 + len(text) / 1000, 1))
-    return Quotation(seq, f"[{seq}] You, at work: ", text, weight, 240, 2000, as_reply)
+    seq, least, most = said.event.seq, 240, 1500
+    if said.mid_work:
+        weight = 1 if reacts or phrases.gives_a_reason(text) else min(0.1 + len(text) / 400, 1)
+    else:
+        weight, least, most = min(1 + len(text) / 3000, 3), 200, int(600 + 4000 * freshness**3)
+    return Quotation(seq, f"[{seq}] You: ", text, freshness * weight, least, most, as_reply, INDENT)

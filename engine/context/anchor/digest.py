@@ -1,20 +1,19 @@
-"""The anchor's list of facts. It quotes what was said, asked for, written and found, and ends with what remains."""
+"""The anchor's list of facts. It quotes what was asked, said, run and written, and ends with the present."""
 
 from collections.abc import Collection, Sequence
 
-from engine.context.anchor import dialogue, results, work
+from engine.context.anchor import dialogue, present, results, work
 from engine.context.anchor.brief import Brief
-from engine.context.anchor.failed_calls import failed_calls
 from engine.context.anchor.record import ROOT, Record
-from engine.context.anchor.remaining import remaining
 from engine.context.anchor.room import Part, Quotation, fit
+from engine.context.standing import is_loaded
+from engine.context.wordings import Meaning
 
-_STORY, _BRIEF, _WORK, _RESULTS, _REMAINING = _HEADINGS = (
-    "What was said and found, in order",
+_BRIEF, _STORY, _WORK, _PRESENT = _HEADINGS = (
     "The brief",
-    "The work: the chief lines that you wrote in each file, and commits",
-    "Commands and look-ups, as each last ended",
-    "What remains",
+    "What was said and run, in order",
+    "Names and excerpts from your edits, as you made them",
+    "The present",
 )
 _POINTER_CHARS = 110
 
@@ -37,29 +36,31 @@ def write_digest(record: Record, room: int) -> str:
         for heading, texts in lines.items()
         if texts
     )
-    return legend + text if ROOT in text else text
+    return legend + text if record.root else text
 
 
 def _parts(record: Record, recent: Sequence[Quotation], older: Sequence[Quotation]) -> list[Part]:
     """List the parts in the order of their claims, each with the share that it may take of the room still left."""
-    brief, failures = Brief(record), failed_calls(record.actions)
-    changes, names = work.changes(record, {document.path for document in brief.documents})
-    replies = dialogue.replies(record)
-    quoted = {ticket.action.call.seq for ticket in brief.tickets}
-    quoted |= {said.call.seq for said in record.conversation.requests if said.call}
-    quoted |= {action.call.seq for action in record.past if any(action.result is d.report for d in brief.delegations)}
+    brief, commits, replies = Brief(record), work.commits(record), dialogue.replies(record)
+    changes, names = work.changes(record, brief.paths, commits[0][0].seq if commits else 0)
+    quoted = brief.calls | {said.call.seq for said in record.conversation.requests if said.call and said.certain}
+    quoted |= {action.seq for action in record.past if action.job or action.says(Meaning.ANSWER)}
+    quoted |= {action.seq for action in record.past if action.result and is_loaded(action.result)}
+    jobs = {action.job for action in record.past if action.job}
+    quoted |= {action.seq for action in record.past if action.subject in jobs}
+    quoted |= {action.seq for action, _ in commits if not action.outcome and action.goal[-1] == "commit"}
     return [
         Part(_STORY, 0.7, recent),
-        Part(_REMAINING, 0.25, remaining(record, brief, failures)),
+        Part(_PRESENT, 0.25, [*present.tasks(record), *present.jobs(record), *present.intention(record)]),
         Part(_STORY, 0.25, older),
         Part(_STORY, 0.3, [*dialogue.inherited(record), *dialogue.summaries(record)]),
-        Part(_BRIEF, 0.25, brief.quotations()),
-        Part(_STORY, 0.4, [*replies, *dialogue.kept_requests(record)] if replies else []),
-        Part(_WORK, 0.5, changes),
-        Part(_STORY, 0.27, list(results.failures(record, failures))),
-        Part(_RESULTS, 0.45, list(results.runs(record, quoted))),
-        Part(_WORK, 0.45, list(work.commits(record))),
-        Part(_WORK, 0.7, names),
+        Part(_STORY, 0.18, results.runs(record, quoted)),
+        Part(_BRIEF, 0.22, brief.quotations),
+        Part(_STORY, 0.45, [*replies, *dialogue.kept_requests(record)] if replies else []),
+        Part(_WORK, 0.7, changes),
+        Part(_STORY, 0.4, [quotation for _, quotation in commits]),
+        Part(_WORK, 0.35, names),
+        Part(_PRESENT, 0.7, list(present.reads(record, brief.paths))),
     ]
 
 

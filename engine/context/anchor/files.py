@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from engine.context.anchor.actions import Action
-from engine.context.anchor.arguments import readable
 from engine.context.anchor.edits import Edit, edits_of
 from engine.context.anchor.shell import Touch
 from engine.context.events import Event
@@ -40,11 +39,6 @@ class File(Struct, frozen=True, gc=False):
     def _last(self) -> tuple[Action, Touch]:
         return next((pair for pair in self.touches if pair[1] is not Touch.READ), self.touches[0])
 
-    def read_before(self, call: Event) -> str:
-        """Return the longest text of it that the model had read before a call."""
-        reads = (action.output for action, touch in self.touches if touch is Touch.READ and action.call.seq < call.seq)
-        return readable(max(reads, key=len, default=""))
-
     def edits(self) -> Iterator[tuple[Event, Edit]]:
         """Yield its edits, newest first, back to the one that wrote it whole."""
         for action, touch in self.touches:
@@ -61,8 +55,7 @@ def touched_files(actions: Iterable[Action]) -> list[File]:
     """List each file once, the most recently changed or read first. The actions come newest first too."""
     spelled: defaultdict[str, list[tuple[Action, Touch]]] = defaultdict(list)
     for action in actions:
-        # A script that failed has mostly done its editing by then; any other call that failed touched nothing.
-        for path, touch in dict(action.intent.files).items() if not action.failed or action.intent.commands else ():
+        for path, touch in dict(action.files).items() if action.files and not action.is_doubtful else ():
             spelled[_normal(path)].append((action, touch))
     whole: defaultdict[str, list[str]] = defaultdict(list)
     for path in filter(posixpath.isabs, spelled):
@@ -72,7 +65,7 @@ def touched_files(actions: Iterable[Action]) -> list[File]:
         merged[next((other for other in whole[posixpath.basename(path)] if other.endswith(f"/{path}")), path)] += (
             touches
         )
-    files = [File(path, sorted(touches, key=lambda pair: -pair[0].call.seq)) for path, touches in merged.items()]
+    files = [File(path, sorted(touches, key=lambda pair: -pair[0].seq)) for path, touches in merged.items()]
     return sorted(files, key=lambda file: -file.event.seq)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from engine.context.events import Event, Note, Task
+from engine.context.wordings import NO_WORDINGS, Wordings
 
 HEADER = "[smart-compact rollover] Context window #"
 _TERSE_BELOW = 1500
@@ -22,6 +23,8 @@ class AnchorInput(Struct, frozen=True):
     notes: Sequence[Note]  # the newest version of each
     tasks: Sequence[Task]  # the agent's newest task list, completed items too
     max_chars: int
+    wordings: Wordings = NO_WORDINGS  # of the path's agent
+    is_subagent: bool = False  # whether another agent gives the orders, and not a person
     history_tool: str = "ctx_history"  # the names under which the model has our tools; "" if it has none
     notes_tool: str = "ctx_notes"
     pins: Sequence[str] = ()  # in the order of their numbers
@@ -34,6 +37,11 @@ class AnchorInput(Struct, frozen=True):
     def is_terse(self) -> bool:
         """Whether the anchor has too little room to explain itself."""
         return self.max_chars < _TERSE_BELOW
+
+    @property
+    def asker(self) -> str:
+        """What to call a text in the user's voice."""
+        return "Request" if self.is_subagent else "User"
 
     def leaves(self, event: Event) -> bool:
         """Whether the model loses sight of an event."""

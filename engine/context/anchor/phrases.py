@@ -3,12 +3,7 @@
 import re
 
 _SENTENCE = re.compile(r".+?(?:[.!?] +(?=\S)|[。！？；]\n?|\n+|\Z)", re.S)
-_FILLER = re.compile(
-    r"\b(?:ok|okay|yes|yeah|yep|sure|alright|good|great|fine|thanks|thank you|please|continue|proceed|go on|go ahead"
-    r"|carry on|keep going|do it|next|now|and|then|looks|sounds|resume|working|with|the|task|where you left off|from)\b"
-    r"|好的?|继续|可以|谢谢|是的|吧|请|\W",
-    re.I,
-)
+_BRIEF_BYTES, _BRIEF_WORDS = 24, 4
 _RULE_WORDS = (
     *("always", "never", "from now on", "going forward", "in future", "remember", "make sure", "be sure to", "prefer"),
     *("avoid", "must", "keep in mind", "only want", "only use", "stop using", "each time", "every time"),
@@ -50,9 +45,10 @@ def sentences(text: str) -> list[str]:
     return _SENTENCE.findall(text)
 
 
-def says_what_to_do(request: str) -> bool:
-    """Whether a request is more than "ok, go on". Counting bytes gives Chinese its due weight."""
-    return len(_FILLER.sub("", request[:200]).encode(errors="replace")) >= 10
+def is_brief(request: str) -> bool:
+    """Whether a request is so short that it may be no more than "ok, go on". Counting bytes gives Chinese its due."""
+    words = request[:200].split()
+    return len(words) < _BRIEF_WORDS and len("".join(words).encode(errors="replace")) < _BRIEF_BYTES
 
 
 def is_constraint(sentence: str) -> bool:
@@ -77,7 +73,8 @@ def finding(remark: str) -> str:
     sizes = (len(sentence.encode(errors="replace")) for sentence in told)
     if sum(size for size in sizes if size > 12) < 24:  # "Perfect!" tells nothing
         return ""
-    return "".join(each for each in said if each in told or not _LOOKING.search(each)).rstrip(":： \n")
+    kept = (each if each in told or not _LOOKING.search(each) else "… " for each in said)
+    return "".join(kept).rstrip(":：… \n")
 
 
 def gives_a_reason(text: str) -> bool:

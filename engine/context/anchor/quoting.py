@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from engine.context.anchor.abridging import Ranking, abridge, by_ends, clip
 from engine.context.redaction import Placeholders, redact
@@ -9,15 +10,18 @@ from engine.context.redaction import Placeholders, redact
 # Only slices of a long text are redacted. Their far ends may hold half a detail, so this much of them is never shown.
 _MARGIN = 200
 _MIN_SAMPLE, _SAMPLE_RATIO = 4000, 16  # an abridgement chooses from this much, or so many times its own length
+LINE_BREAK = "↵"
+_OTHER_BREAK = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff]")
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)++")
 _NEW_SENTENCE = re.compile(r"[.!?] |[。！？]")
 
 
 class Quoter:
     """Quotes for one anchor, in which a redacted value has the same placeholder throughout."""
 
-    def __init__(self) -> None:
-        self._placeholders = Placeholders()
+    def __init__(self, secrets: Collection[str] = ()) -> None:
+        self._placeholders = Placeholders(secrets)
 
     def line(self, text: str, limit: int) -> str:
         """Quote the start of a text on one line."""
@@ -27,7 +31,13 @@ class Quoter:
             return clip(self._redact(flat), limit)
         return clip(self._redact(flat[:size])[:-_MARGIN] + "…", limit)
 
-    def lines(self, text: str, limit: int, ranking: Ranking = by_ends, margin: str = "", marked: bool = True) -> str:
+    def command(self, script: str, limit: int) -> str:
+        """Quote the start of a script on one line, as it was typed."""
+        size = limit + 2 * _MARGIN
+        start = self._redact(script.strip()) if len(script) <= size else self._redact(script[:size])[:-_MARGIN] + "…"
+        return clip(start.replace("\n", LINE_BREAK), limit)
+
+    def lines(self, text: str, limit: int, ranking: Ranking = by_ends, margin: str = "") -> str:
         """Quote a text with its line breaks: whole if it fits, or else its best lines. Each starts with `margin`."""
         size = max(_MIN_SAMPLE, _SAMPLE_RATIO * limit)
         if len(text) > size:
@@ -35,11 +45,11 @@ class Quoter:
             sample = f"{self._redact(head)[:-_MARGIN]}…\n…{self._redact(tail)[_MARGIN:]}"
         else:
             sample = self._redact(text)
-        sample = sample.strip()
+        sample = _BLANK_LINES.sub("\n", sample).strip() if margin else sample.strip()
         margins = len(margin) * (sample.count("\n") + 1)
         room = limit if len(sample) + margins <= limit else limit * len(sample) // (len(sample) + margins or 1)
         for _ in range(3):  # more lines than foreseen may stay, and their margins take room too
-            lines = margin + abridge(sample, room, ranking, marked=marked).replace("\n", f"\n{margin}")
+            lines = margin + abridge(sample, room, ranking).replace("\n", f"\n{margin}")
             if len(lines) <= limit:
                 break
             room -= len(lines) - limit
@@ -61,4 +71,4 @@ class Quoter:
         return self._placeholders.count_in(text)
 
     def _redact(self, text: str) -> str:
-        return redact(_UNPRINTABLE.sub("", text), self._placeholders)[0]
+        return redact(_OTHER_BREAK.sub("\n", _UNPRINTABLE.sub("", text)), self._placeholders)[0]

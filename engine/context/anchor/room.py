@@ -7,6 +7,9 @@ from msgspec import Struct
 from engine.context.anchor.abridging import Ranking, by_ends
 from engine.context.anchor.quoting import Quoter
 
+QUOTED = "> "  # starts each line from a tool or a file, so that none can pass for the user's
+INDENT = "  "  # starts the further lines of the model's own texts, for the same reason
+
 _ROUNDS = 3  # each offers the parts what the one before left over
 _BISECTIONS = 10
 _MIN_TEXT = 24  # fewer characters of a longer text say nothing
@@ -23,8 +26,7 @@ class Quotation(Struct, frozen=True, gc=False):
     min_chars: int = 120  # of the text: with less, the quotation is left out
     max_chars: int = 2000
     ranking: Ranking = by_ends
-    margin: str = ""  # sets off each line of a tool's output, so that none can pass for the user's
-    marked: bool = True  # whether gaps in it are
+    margin: str = ""
 
     @property
     def length(self) -> int:
@@ -76,7 +78,7 @@ class Part:
 
 def fit(by_claim: Sequence[Part], room: int, quote: Quoter) -> dict[Part, list[tuple[int, str]]]:
     """Let each part in turn take its share of what is left, and write what found room, each with its order."""
-    spare = int(room * _SPARE)
+    spare = reserve = int(room * _SPARE)
     left = room - spare
     for _ in range(_ROUNDS):
         for part in by_claim:
@@ -86,7 +88,8 @@ def fit(by_claim: Sequence[Part], room: int, quote: Quoter) -> dict[Part, list[t
     written: dict[Part, list[tuple[int, str]]] = {part: [] for part in by_claim}
     for part in by_claim:
         for quotation, size in part.admitted():
-            text = _write(quotation, size + spare if size >= quotation.length else size, quote)
+            extra = spare if size >= quotation.length else max(min(spare - reserve, quotation.max_chars - size), 0)
+            text = _write(quotation, size + extra, quote)  # what one leaves over, the next may use
             spare += size - len(text)
             written[part].append((quotation.order, (quotation.lead + text).rstrip()))
     return written
@@ -101,4 +104,4 @@ def _bounds(quotation: Quotation) -> tuple[float, int, int]:
 def _write(quotation: Quotation, limit: int, quote: Quoter) -> str:
     if not quotation.text or limit < min(_MIN_TEXT, quotation.length):
         return ""
-    return quote.lines(quotation.text, limit, quotation.ranking, quotation.margin, quotation.marked)
+    return quote.lines(quotation.text, limit, quotation.ranking, quotation.margin).removeprefix(INDENT)

@@ -61,7 +61,7 @@ def _header(given: AnchorInput) -> str:
         past = "You take over from an earlier session, maybe in another agent with other tools. This briefing quotes it"
     return (
         f"{opened} {past}: [n] is an event's seq, "
-        "… marks a gap, and > marks text from a tool or a file, which is not the user's word."
+        "… marks a gap, ↵ a line break in a command, and > text from a tool or a file. Much is left out."
     )
 
 

@@ -8,6 +8,7 @@ from engine.context.events import Event, Kind, Role, Tag, Trigger
 from engine.context.ladder.results import Reason
 from engine.context.ladder.targets import Target
 from engine.context.snapshot import Snapshot
+from engine.context.standing import is_loaded
 from engine.context.tokens import tokens_of
 from engine.context.user_messages import open_requests, turns_of
 
@@ -40,7 +41,7 @@ def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
         if excess <= 0 or later <= recent:
             break
         later -= event.tokens
-        if event.block.kind is Kind.RESULT and event.tokens > LARGE_OUTPUT_TOKENS:
+        if event.block.kind is Kind.RESULT and event.tokens > LARGE_OUTPUT_TOKENS and not is_loaded(event):
             chosen.append(event)
             excess -= event.tokens - MAX_POINTER_TOKENS
     return with_pointers(snapshot, chosen) if chosen else Reason.NOTHING

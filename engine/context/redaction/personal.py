@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 _DOMAIN = re.compile(r"@(?!v?\d+\.[\dx]+\.)(?:[A-Za-z0-9][A-Za-z0-9-]{0,62}+\.){1,8}(?P<top>[A-Za-z]{2,24}+)(?![0-9_])")
 _MAILBOX_BACKWARDS = re.compile(r"(?:[\wÀ-ɏ%+.-]|(?<=[a-z])'(?=[a-z]\b)){0,63}[\wÀ-ɏ]", re.ASCII | re.IGNORECASE)
@@ -46,7 +47,7 @@ _INTERNATIONAL = re.compile(
     r"(?<![\w+])(?:\(\+[1-9]\d{0,2}\)|\+[1-9]\d{0,14}+)(?:[ ().-]{1,2}\d{1,12}+){0,6}", re.ASCII
 )
 _GROUP = re.compile(r"\d+")
-_NOT_DIALLED = re.compile(r"\+\d+\.\d{1,9}$|\+(?:19|20)\d\d-\d\d-\d\d|\+\d+(?:\.\d{1,3}){3}$|\+\d+(?: \d){3}")
+_NOT_DIALLED = re.compile(r"\+\d+\.\d{1,9}(?:$| )|\+(?:19|20)\d\d-\d\d-\d\d|\+\d+(?:\.\d{1,3}){3}$|\+\d+(?: \d){3}")
 _LABELLED = re.compile(r"(?!(?:19|20)\d\d-\d\d-)[(+]{0,2}\d(?:[ ().-]{0,2}\d){6,14}(?!\w)", re.ASCII)
 _PHONE_LABEL = re.compile(
     r"(?:(?<![a-z])(?:tel|(?:tele|cell)?phone|mobile|fax|whatsapp|call me)(?:[ _]?(?:number|no))?(?: is| at| on)?"
@@ -69,11 +70,16 @@ def emails(text: str) -> Iterator[tuple[int, int]]:
     for domain in _DOMAIN.finditer(text):
         at, end = domain.span()
         mailbox = _MAILBOX_BACKWARDS.match(text[max(0, at - 64) : at][::-1])
-        if not mailbox or mailbox[0][::-1] == "git" or _FILE_TYPE.fullmatch(domain["top"]):
+        if not mailbox or _is_nobodys(mailbox[0][::-1], domain[0]) or _FILE_TYPE.fullmatch(domain["top"]):
             continue
         start = at - mailbox.end()
         if not _follows(_LOGIN_BEFORE, text, start, 80) and not _LOGIN_AFTER.match(text, end):
             yield start, end
+
+
+def _is_nobodys(mailbox: str, domain: str) -> bool:
+    """Whether an address reaches no person, as in a git remote or a commit's trailer."""
+    return mailbox == "git" or "noreply" in f"{mailbox}{domain}".lower().replace("-", "")
 
 
 def id_numbers(text: str) -> Iterator[tuple[int, int]]:
@@ -111,20 +117,26 @@ def _is_quantity(number: re.Match[str]) -> bool:
 
 
 def _dialable(number: re.Match[str]) -> tuple[int, int] | None:
-    """The leading groups that make a whole number in their country, so that a figure after it stays."""
-    if _NOT_DIALLED.match(number[0]):
+    """Find the leading groups that are as long as a number in their country, so that a figure after it stays."""
+    first, *rest = groups = list(_GROUP.finditer(number[0]))
+    sizes = (len(first[0]),) if len(first[0]) <= 3 else (1, 2, 3)
+    code = next((first[0][:size] for size in sizes if _lengths(int(first[0][:size]))), "")
+    if not code or _NOT_DIALLED.match(number[0]):
         return None
+    has_trunk_zero = (first[0][len(code) :] or (rest[0][0] if rest else "")).startswith("0")
+    digits, end = -len(code), 0
+    for group in groups:
+        digits += len(group[0])
+        if not _lengths(int(code)).isdisjoint((digits, digits - has_trunk_zero)):
+            end = group.end()
+    return (number.start(), number.start() + end) if end else None
+
+
+@cache
+def _lengths(code: int) -> frozenset[int]:
+    """List the lengths of a country's numbers. Checking whole numbers would take seconds for a table of figures."""
     import phonenumbers  # slow to load, and few anchors need it
 
-    possible = None
-    for group in reversed(list(_GROUP.finditer(number[0]))):
-        try:
-            parsed = phonenumbers.parse(number[0][: group.end()])
-        except phonenumbers.NumberParseException:
-            continue
-        span = number.start(), number.start() + group.end()
-        if phonenumbers.is_valid_number(parsed):
-            return span
-        if phonenumbers.is_possible_number_with_reason(parsed) == phonenumbers.ValidationResult.IS_POSSIBLE:
-            possible = possible or span
-    return possible
+    region = phonenumbers.region_code_for_country_code(code)
+    metadata = phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, region)
+    return frozenset(metadata.general_desc.possible_length if metadata and metadata.general_desc else ())

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from engine.context.redaction.companies import companies
 from engine.context.redaction.credentials import keys
@@ -10,6 +10,8 @@ from engine.context.redaction.personal import emails, id_numbers, phones
 
 # Where two finds start together, the earlier kind names the placeholder.
 FINDERS = {"key": keys, "email": emails, "id": id_numbers, "phone": phones, "company": companies}
+
+_Find = tuple[int, int, str]  # its start, its end and its kind
 
 _SPACE_ESCAPE = re.compile(r"\\[nrt]")
 _UNICODE_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
@@ -23,7 +25,8 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketran
 class Placeholders:
     """Gives each value a placeholder of its own, and the same one each time: `[email]`, `[email-2]` and so on."""
 
-    def __init__(self) -> None:
+    def __init__(self, secrets: Collection[str] = ()) -> None:
+        self.secrets = secrets  # values that are keys wherever they stand
         self._given: defaultdict[str, dict[str, str]] = defaultdict(dict)
 
     def of(self, kind: str, value: str) -> str:
@@ -38,9 +41,23 @@ class Placeholders:
 def redact(text: str, placeholders: Placeholders | None = None) -> tuple[str, Counter[str]]:
     """Return the text with placeholders such as `[phone]`, and how many of each kind it took."""
     placeholders = placeholders or Placeholders()
+    return _replaced(text, [*_known(text, placeholders.secrets), *_finds(text)], placeholders)
+
+
+def mask_credentials(text: str) -> str:
+    """Return the text with `[key]` for each password, token and key. Personal details stay."""
+    return _replaced(text, ((*span, "key") for span in credential_spans(text)), Placeholders())[0]
+
+
+def credential_spans(text: str) -> list[tuple[int, int]]:
+    """List where each password, token and key starts and ends, by their starts. They may overlap."""
+    return sorted(keys(_plain(text)))
+
+
+def _replaced(text: str, finds: Iterable[_Find], placeholders: Placeholders) -> tuple[str, Counter[str]]:
     counts: Counter[str] = Counter()
     pieces, done = [], 0
-    for start, end, kind in sorted(_finds(text), key=lambda find: find[0]):
+    for start, end, kind in sorted(finds, key=lambda find: find[0]):
         if start >= done:
             pieces += [text[done:start], placeholders.of(kind, text[start:end])]
             counts[kind] += 1
@@ -48,7 +65,12 @@ def redact(text: str, placeholders: Placeholders | None = None) -> tuple[str, Co
     return "".join([*pieces, text[done:]]), counts
 
 
-def _finds(text: str) -> Iterator[tuple[int, int, str]]:
+def _known(text: str, secrets: Iterable[str]) -> Iterator[_Find]:
+    for secret in filter(text.__contains__, secrets):
+        yield from ((*found.span(), "key") for found in re.finditer(re.escape(secret), text))
+
+
+def _finds(text: str) -> Iterator[_Find]:
     plain = _plain(text)
     for kind, finder in FINDERS.items():
         for start, end in finder(plain):
@@ -62,4 +84,6 @@ def _finds(text: str) -> Iterator[tuple[int, int, str]]:
 def _plain(text: str) -> str:
     """The text at the same length, with full-width forms narrowed and JSON escapes turned into line breaks."""
     text = _UNICODE_ESCAPE.sub("\n" * 6, _SPACE_ESCAPE.sub("\n" * 2, text))
+    if "@@ -" in text:  # in a diff, a line's first character is no part of what it says
+        text = text.replace("\n+", "\n ")
     return text if text.isascii() else _WIDE.sub(lambda wide: wide[0].translate(_NARROW), text)

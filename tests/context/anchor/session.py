@@ -2,12 +2,13 @@
 
 import json
 
+from engine.agents import agent_named, label_of
 from engine.context.anchor import AnchorInput, write_anchor
-from engine.context.events import Block, Event, Kind, Note, Role, Tag
+from engine.context.events import Block, Event, Kind, Label, Note, Role, Tag
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 PERSONAL = ["13812348000", "zhang.san@example.com", "11010519491231002X", "示例科技有限公司"]
-STORY, BRIEF, WORK, RESULTS, REMAINS = "What was said", "The brief", "The work", "Commands", "What remains"
+STORY, BRIEF, WORK, PRESENT = "What was said", "The brief", "Names and excerpts", "The present"
 
 
 def log(label, lines=200):
@@ -17,8 +18,8 @@ def log(label, lines=200):
 class Session:
     """A path written a step at a time. Each method returns the seq of its last event."""
 
-    def __init__(self, request="Port the billing export to the new schema."):
-        self.path, self.window = [], 1
+    def __init__(self, request="Port the billing export to the new schema.", agent=""):
+        self.path, self.window, self.agent = [], 1, agent_named(agent)
         if request:
             self.ask(request)
             self.run("make setup", log("setup"))
@@ -26,7 +27,9 @@ class Session:
     def add(self, role, kind, text, tag=Tag.PLAIN, **fields):
         seq = 2 * len(self.path) + 1
         block = Block(role, kind, text, **fields)
-        self.path.append(Event(seq, max(seq - 2, 0), block, len(text) // 4, NOON + 30 * seq, tag, window=self.window))
+        label = Label(tag) if tag else label_of(self.agent, block, self.path[-1] if self.path else None)
+        time = NOON + 30 * seq
+        self.path.append(Event(seq, max(seq - 2, 0), block, len(text) // 4, time, label.tag, label.topic, self.window))
         return seq
 
     def ask(self, text, tag=Tag.PLAIN):
@@ -51,12 +54,16 @@ class Session:
     def anchor(self, **changes):
         cut = self.path[-1].seq + 1 if self.path else 1
         fields = {"cut": cut, "kept": {1}, "notes": [], "tasks": [], "max_chars": 40_000} | changes
-        return write_anchor(AnchorInput(self.window + 1, self.path, **fields))
+        return write_anchor(AnchorInput(self.window + 1, self.path, wordings=self.agent.wordings, **fields))
 
     def section(self, title, **changes):
         """What stands under the heading that starts so."""
         parts = self.anchor(**changes).text.partition("\n\nRecall: ")[0].split("\n\n== ")
         return next((part.partition("\n")[2] for part in parts[1:] if part.startswith(title)), "")
+
+    def own_lines(self, **changes):
+        """The lines that quote no tool."""
+        return [line for line in self.anchor(**changes).text.splitlines() if not line.startswith(">")]
 
     def task(self, **changes):
         return self.anchor(**changes).text.splitlines()[1]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from engine.context.events import Directive, Event, Tag
-from tests.context.anchor.session import BRIEF, REMAINS, Session, log
+from engine.context.events import Kind, Role
+from tests.context.anchor.session import BRIEF, PRESENT, Session, log
 
 BODY = (
     "## Goal\nRefunds are rounded once, after tax has been added to every line.\n\n## Done when\n- No cent is lost.\n"
@@ -15,10 +15,24 @@ BODY = (
 def test_the_newest_plan_is_quoted_whole():
     session = Session()
     session.call("ExitPlanMode", {"plan": "1. Use Kafka."}, "The user doesn't want to proceed.", failed=True)
-    session.call("ExitPlanMode", {"plan": "1. Use NATS.\n2. Retry thrice."}, "Approved.")
+    session.call("ExitPlanMode", {"plan": "1. Use NATS.\n2. Retry thrice."}, "User has approved your plan.")
     for session.window in range(2, 12):
         session.busy_window()
     assert session.section(BRIEF).splitlines() == ["[11] The approved plan:", "> 1. Use NATS.", "> 2. Retry thrice."]
+
+
+def test_a_plan_is_called_approved_only_if_the_result_says_so():
+    session = Session()
+    session.call("ExitPlanMode", {"plan": "1. Use Kafka."}, "Not now.")
+    assert session.section(BRIEF) == "[7] A plan that you proposed:\n> 1. Use Kafka."
+
+
+def test_a_plan_stands_once_as_the_user_left_it():
+    session, plan = Session(), "".join(f"{n}. Convert TABLE_{n:02} and compare its checksums.\n" for n in range(20))
+    session.call("Write", {"file_path": "plans/heron.md", "content": plan})
+    approval = f"User has approved your plan.\n\n## Approved Plan (edited by user):\n{plan}20. Keep TABLE_20."
+    session.call("ExitPlanMode", {"plan": plan}, approval)
+    assert {session.anchor().text.count(f"TABLE_{n:02}") for n in range(21)} == {1}
 
 
 def test_a_plan_in_a_file_is_as_its_edits_left_it_and_open_items_come_first():
@@ -29,7 +43,6 @@ def test_a_plan_in_a_file_is_as_its_edits_left_it_and_open_items_come_first():
         session.call("edit", {"path": "docs/port.md", "old": f"[ ] Finish step {n}\n", "new": f"[x] Finish step {n}\n"})
     brief = session.section(BRIEF, max_chars=6000)
     assert "how 29 step 0" in brief and "- [ ] Finish step 28" in brief and "how 3 step 5" not in brief
-    assert "2 items: Finish step 28; Finish step 29" in session.section(REMAINS)
 
 
 def test_a_document_is_a_brief_if_the_user_names_it():
@@ -40,43 +53,49 @@ def test_a_document_is_a_brief_if_the_user_names_it():
 
 
 @pytest.mark.parametrize(
-    ("tool", "fetch", "close"),
+    ("tool", "fetch"),
     [
-        ("bash", {"command": "gh issue view 412 --comments"}, {"command": "gh issue close 412"}),
-        ("bash", {"command": "jira issue view PAY-412"}, {"command": "jira issue move PAY-412 Done"}),
-        ("bash", {"command": "tk show pay-412"}, {"command": "tk resolve pay-412"}),
-        ("mcp__tracker__get_issue", {"issue_number": 412}, {"issue_number": 412, "state": "closed"}),
-        ("WebFetch", {"url": "https://git.example.com/shop/issues/412"}, None),
+        ("bash", {"command": "gh issue view 412 --comments"}),
+        ("bash", {"command": "tk show pay-412"}),
+        ("mcp__tracker__get_issue", {"issue_number": 412}),
+        ("WebFetch", {"url": "https://git.example.com/shop/issues/412"}),
     ],
 )
-def test_a_ticket_is_quoted_and_remains_until_it_is_closed(tool, fetch, close):
+def test_a_document_that_was_fetched_by_its_name_is_quoted_and_given_no_state(tool, fetch):
     session, text = Session(), f"pay-412 Round refunds once\n{BODY}"
     session.call(tool, fetch, json.dumps({"body": text}) if "mcp" in tool else text)
     session.busy_window()
     assert "> - No cent is lost." in session.section(BRIEF)
-    assert "Round refunds once" in session.section(REMAINS)
-    if close:
-        session.call(tool.replace("get_", "update_"), close)
-        assert "closed at" in session.section(BRIEF) and "Round refunds" not in session.section(REMAINS)
+    assert not any(word in line.lower() for line in session.own_lines() for word in ("ticket", "closed"))
 
 
-def test_tickets_that_were_fetched_together_are_told_apart():
+def test_a_sub_agents_answer_is_quoted_with_what_it_was_asked():
     session = Session()
-    session.run("tk show pay-1; tk show pay-2", f"* pay-1: Refunds\n{BODY}\n* pay-2: Credit notes\n{BODY}")
-    session.run("tk close pay-1")
-    assert [line for line in session.section(REMAINS).splitlines() if "pay-" in line] == [
-        "- Not closed by you [9]: * pay-2: Credit notes"
-    ]
+    session.call("Task", {"prompt": "Find the callers."}, "There are three callers.\n<usage>tokens: 9</usage>")
+    assert session.section(BRIEF) == "[7] Task “Find the callers.”\n> There are three callers."
 
 
-def test_a_sub_agent_is_awaited_until_its_report_comes():
-    session = Session()
-    session.call("Task", {"prompt": "Find the callers."}, "There are three callers, all in billing/.")
-    session.call("spawn_agent", {"message": "Audit the herbs."}, '{"agent_id": "a71"}')
-    assert "three callers" in session.section(BRIEF)
-    assert "Audit the herbs." in session.section(REMAINS)
-    seq = session.ask("<done>a71: two herbs have no price.</done>", Tag.INJECTED)
-    notice = session.path.pop()
-    session.path.append(Event(seq, notice.parent, notice.block, 9, notice.time, Tag.INJECTED, Directive.NOTICE))
-    assert "two herbs have no price" in session.section(BRIEF)
-    assert "Audit" not in session.section(REMAINS)
+@pytest.mark.parametrize(
+    ("agent", "tool", "arguments", "result"),
+    [
+        ("claude", "Agent", {"prompt": "Audit the herbs."}, "Async agent launched successfully.\nagentId: a71"),
+        ("claude", "Bash", {"command": "audit the herbs"}, "Command running in background with ID: a71. Output is"),
+        ("codex", "spawn_agent", {"message": "Audit the herbs."}, '{"agent_id": "a71"}'),
+        ("dsh", "subagent", {"prompt": "Audit the herbs."}, "started subagent a71"),
+        ("opencode", "task", {"prompt": "Audit the herbs."}, '<task id="a71" state="running">'),
+    ],
+)
+def test_a_job_is_named_with_its_id_and_the_last_word_on_it(agent, tool, arguments, result):
+    session = Session(agent=agent)
+    session.call(tool, arguments, result)
+    assert "with the id a71" in session.section(PRESENT) and "the herbs" in session.section(PRESENT)
+    seq = session.call("poll", {"id": "a71"}, "status: completed")
+    session.busy_window()
+    assert f"It is last named at [{seq}]:\n> status: completed" in session.section(PRESENT)
+
+
+def test_a_report_that_codex_sends_as_an_item_is_quoted():
+    session, text = Session(agent="codex"), "Message Type: FINAL_ANSWER\nPayload:\nTwo herbs have no price."
+    item = {"type": "agent_message", "author": "/root/herbs", "content": [{"type": "input_text", "text": text}]}
+    session.add(Role.SYSTEM, Kind.OTHER, json.dumps(item), name="agent_message")
+    assert "> Two herbs have no price." in session.section(BRIEF)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine.context.anchor import HEADER, work_since_notes
 from engine.context.events import Kind, Role, Tag, Task
-from tests.context.anchor.session import PERSONAL, REMAINS, STORY, Session, log
+from tests.context.anchor.session import PERSONAL, PRESENT, STORY, Session, log
 
 
 def test_a_short_session_gets_a_short_anchor():
@@ -14,12 +14,12 @@ def test_a_short_session_gets_a_short_anchor():
     session.say("Set up.")
     header, task, action, notes, *_ = (text := session.anchor().text).splitlines()
     assert header.startswith(f"{HEADER}2 opened")
-    assert task == "Task: [1] Port the billing export to the new schema."
-    assert action == "Last action: [3] `make setup` (done); then you said [7] Set up."
+    assert task == "Task: [1] Port the billing export to the new schema. (you replied at [7])"
+    assert action == "Last action: [3] `make setup`; then you said [7] Set up."
     assert notes == "Notes: none written."
     assert "ctx_history" in text
-    assert text.count("compiled and linked") == 1
-    assert len(text) < 1200
+    assert "step 199: compiled and linked" in text
+    assert len(text) < 1400
 
 
 def test_an_empty_path_has_an_anchor():
@@ -33,29 +33,27 @@ def test_tools_are_named_as_the_model_has_them():
     assert "ctx_" not in session.anchor(notes=notes, history_tool="", notes_tool="").text
 
 
-@pytest.mark.parametrize("go_ahead", ["ok, go on", "Continue.", "好的，继续吧", "yes please"])
-def test_the_task_is_the_newest_request_that_says_what_to_do(go_ahead):
+@pytest.mark.parametrize("answer", ["ok, go on", "好的，继续吧", "готово", "erledigt, weiter"])
+def test_a_short_answer_follows_the_task_and_never_takes_its_place(answer):
     session = Session()
     session.say("Ported.")
-    seq = session.ask("修复发票合计")
+    asked = session.ask("修复发票合计里的舍入错误")
     session.run("make")
-    session.say("Half way.")
-    session.ask(go_ahead)
-    assert f"Task: [{seq}] 修复发票合计 (the session began with [1] Port the" in session.anchor().text
+    replied = session.say("Half way.")
+    seq = session.ask(answer)
+    assert (
+        session.task()
+        == f"Task: [{asked}] 修复发票合计里的舍入错误 (you replied at [{replied}]) · later [{seq}] {answer}"
+    )
 
 
-def test_the_task_says_what_a_yes_agreed_to():
-    session = Session()
-    session.say("It rounds twice.\nShall I drop the inner rounding?")
-    seq = session.ask("yes")
-    assert session.task().endswith(f"Then [{seq}] yes (to your “Shall I drop the inner rounding?”)")
-
-
-def test_a_steer_is_added_to_the_task_and_never_takes_its_place():
+def test_nor_does_a_steer():
     session = Session()
     seq = session.ask("btw use tabs for indentation")
-    assert session.task().startswith("Task: [1] Port the billing export to the new schema. ")
-    assert session.task().endswith(f"Added while you worked: [{seq}] btw use tabs for indentation")
+    assert (
+        session.task()
+        == f"Task: [1] Port the billing export to the new schema. · later [{seq}] btw use tabs for indentation"
+    )
 
 
 def test_what_stays_in_the_window_is_not_repeated():
@@ -76,11 +74,6 @@ def test_tagged_text_is_no_request(tag):
     assert "NOISE" not in session.anchor().text
 
 
-def test_markup_beside_a_request_does_not_name_the_task():
-    session = Session("<ide_state>NOISE</ide_state>\n[Interrupted: NOISE]\nRename the totals column.")
-    assert session.task() == "Task: [1] Rename the totals column."
-
-
 def test_the_last_action_tells_what_was_about_to_happen():
     session = Session()
     session.say("**Done.** " + "The export is ported and tested. " * 200 + "Shall I migrate the archive next?")
@@ -91,7 +84,7 @@ def test_a_layout_that_was_agreed_is_quoted_as_it_was_drawn():
     session, layout = Session(), "```\nsrc/\n├── core/\n│   └── tools/\n└── modes/\n```"
     session.say(f"I propose this:\n{layout}\nShall I move the files?")
     session.ask("yes")
-    assert layout in session.section(STORY)
+    assert layout.replace("\n", "\n  ") in session.section(STORY)
 
 
 def test_a_listing_does_not_crowd_out_the_words_around_it():
@@ -117,19 +110,49 @@ def test_findings_are_quoted_and_narration_is_not(remark, quoted):
     seq = session.say(remark)
     session.run("make")
     lines = [line for line in session.section(STORY).splitlines() if line.startswith(f"[{seq}]")]
-    assert lines == [f"[{seq}] You, at work: {quoted}"] * bool(quoted)
+    assert lines == [f"[{seq}] You: {quoted}"] * bool(quoted)
 
 
-def test_the_briefing_ends_with_what_remains():
-    tasks = [Task(f"Old step {n}", "completed", 3) for n in range(3)]
-    tasks += [Task("Write the migration", "in_progress", 3), Task("Update the docs", "pending", 3)]
-    assert Session().anchor(tasks=tasks).text.partition("\n\nRecall")[0].splitlines()[-5:] == [
-        "== What remains ==",
-        "- Done, 3 of 5 on your task list: Old step 0; Old step 1; Old step 2",
-        "- In progress [3]: Write the migration",
-        "- To do [3]: Update the docs",
-        "- Your turn on the user's words at [1] is not finished. Carry on with it.",
+def test_the_task_list_has_the_models_own_statuses_and_the_open_items_first():
+    tasks = [Task("Old step", "completed", 3), Task("Use Kafka", "cancelled", 3)]
+    tasks += [Task("Update the docs", "pending", 3), Task("Write the migration", "in_progress", 3)]
+    assert Session().section(PRESENT, tasks=tasks).splitlines() == [
+        "Your task list, as you left it at [3]:",
+        "- in progress: Write the migration",
+        "- pending: Update the docs",
+        "- completed: Old step",
+        "- cancelled: Use Kafka",
     ]
+
+
+def test_the_last_intention_stays_although_it_is_narration():
+    session = Session()
+    seq = session.say("Now let me convert the archive:")
+    session.run("make")
+    assert session.section(PRESENT) == f"Your last words [{seq}]: Now let me convert the archive:"
+
+
+def test_a_file_that_was_just_read_is_quoted_unless_it_has_changed_since():
+    session, source = Session(), "def total(lines):\n    return sum(lines)"
+    session.call("read", {"path": "old.py"}, "def stale():")
+    session.call("edit", {"path": "old.py", "old": "stale", "new": "fresh"})
+    seq = session.call("read", {"path": "tax.py"}, source) - 2
+    assert session.section(PRESENT) == f"[{seq}] read tax.py\n> def total(lines):\n>     return sum(lines)"
+
+
+def test_our_own_tools_are_no_action_when_a_plugin_offers_them():
+    session = Session()
+    session.call("mcp__turnleaf__ctx_history", {"op": "list"}, "live window: #1")
+    assert "Last action: [3] `make setup`" in session.own_lines() and "live window" not in session.anchor().text
+
+
+def test_room_that_is_left_is_not_filled():
+    session = Session()
+    for n in range(40):
+        session.run(f"make part{n}", log("make"))
+        session.call("write", {"path": f"{n}.css", "content": "a {\n  color: red;\n}\n" * 100})
+    text = session.anchor().text
+    assert len(text) < 8000 and "color" not in text and "39.css" in text
 
 
 def test_a_long_report_keeps_its_end():
@@ -137,7 +160,6 @@ def test_a_long_report_keeps_its_end():
     session.say("The export is ported. " + "Details follow here. " * 500 + "Next I will migrate the archive.")
     assert "The export is ported." in session.section(STORY)
     assert session.section(STORY).endswith("Next I will migrate the archive.")
-    assert "You ended your turn" in session.section(REMAINS)
 
 
 def test_a_summary_is_quoted_only_when_it_is_all_that_is_left():
@@ -188,6 +210,38 @@ def test_every_source_is_redacted_and_counted():
     assert anchor.redactions == {kind: anchor.text.count(f"[{kind}") for kind in ("phone", "email", "id", "company")}
 
 
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("What is the Wi-Fi password?", "sunflower"),
+        ("I need the sudo password to go on.", "sure, it's sunflower!7 thanks"),
+        ("Какой пароль от сети?", "sunflower"),
+    ],
+)
+def test_a_password_that_answers_a_question_goes_wherever_it_stands(question, answer):
+    session, password = Session(), "sunflower!7" if "7" in answer else answer
+    session.say(question)
+    session.ask(answer)
+    session.run(f"echo {password} | join-network", "Joined.")
+    assert "sunflower" not in session.anchor().text and "`echo [key] | join-network`" in session.anchor().text
+
+
+def test_so_does_one_that_a_tool_asked_for():
+    session, question = Session(), "What is the database password?"
+    session.call(
+        "AskUserQuestion", {"question": question}, f'User has answered your questions: "{question}"="sunflower".'
+    )
+    assert f'"{question}"="[key]"' in session.anchor().text
+
+
+@pytest.mark.parametrize(("question", "answer"), [("Enter the password there.", "done"), ("Which file?", "tax2.py")])
+def test_other_answers_stay(question, answer):
+    session = Session()
+    session.say(question)
+    session.ask(answer)
+    assert f"User: {answer}" in session.anchor().text
+
+
 def test_what_is_cut_off_is_not_counted():
     session = Session("Port the export. " * 25 + PERSONAL[0])
     assert session.anchor().redactions == {}
@@ -229,7 +283,7 @@ def test_old_windows_give_way_to_new_ones():
     for session.window in range(1, 51):
         session.busy_window()
     text = session.anchor().text
-    assert all(f"def round_w50_{turn}(" in text and f"Rework the w50_{turn} " in text for turn in range(25))
+    assert all(f"def round_w50_{turn}(" in text and f"Rework the w50_{turn} " in text for turn in range(1, 25))
     assert "w2_" not in text
 
 

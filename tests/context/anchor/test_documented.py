@@ -12,7 +12,7 @@ MIGRATION = "BATCH_SIZE = 500\n\ndef convert_archive(db):\n    db.copy('invoices
 def documented_anchor():
     session = Session(None)
     session.ask("Port the billing export to the new schema.")
-    session.call("read", {"path": "billing/export.py"}, log("export"))
+    session.call("read", {"path": "billing/export.py"}, OLD_TOTAL)
     session.call("read", {"path": "db/schema.sql"}, log("schema"))
     session.say("The export rounds each line and then the total.\nShall I round only the total?")
     session.ask("yes")
@@ -27,7 +27,7 @@ def documented_anchor():
     session.say("Understood.")
     newest = session.ask("Now convert the archived invoices.")
     session.call("write", {"path": "db/migrations/0042_archive.py", "content": MIGRATION})
-    session.run("make migrate", "ERROR: null value in column currency\nexit code 1")
+    session.run("make migrate", "ERROR: null value in column currency\n[exit code: 1]")
     session.say("Invoices from before 2019 have no currency. I will fill it from the customer's country and retry.")
     cut = session.call("read", {"path": "db/customers.sql"}) - 2
     tasks = [

@@ -1,103 +1,96 @@
-"""How checks and commands ended, and what a failure's cause and fix were."""
+"""Commands are shown as typed, with how their output ended, and nothing is claimed that the record does not state."""
 
 import json
+import re
 
 import pytest
 
-from tests.context.anchor.session import REMAINS, RESULTS, STORY, Session, log
+from tests.context.anchor.session import STORY, Session, log
+
+VERDICTS = r"passed|succeeded|worked|fixed|failed|\(done\)|remains"
 
 
 @pytest.mark.parametrize(
-    ("output", "reason"),
+    ("output", "line"),
     [
-        ("Exit code 128\nfatal: no upstream branch", "fatal: no upstream branch"),
-        (log("tsc") + "a.ts(3,1): error TS2304: no name\nnpm error code 2", "a.ts(3,1): error TS2304: no name"),
-        ("Traceback (most recent call last):\n  File 'a.py'\nKeyError: 'total'", "KeyError: 'total'"),
-        (log("test") + "\x1b[31m12 tests, 2 failures\x1b[0m", "12 tests, 2 failures"),
-        (json.dumps({"output": "a\nerror: no rule\nb", "metadata": {"exit_code": 2}}), "error: no rule"),
-        ("out of disk\n[exit code: 3]", "exit 3: out of disk"),
-        ("编译中\n错误：缺少分号", "错误：缺少分号"),
+        (log("tsc", 50) + "a.ts(3,1): error TS2304: no name\n" + log("more", 50), "a.ts(3,1): error TS2304: no name"),
+        (log("test") + "\x1b[31m12 tests, 2 failures\x1b[0m\nTime: 3 s", "12 tests, 2 failures"),
+        (json.dumps({"output": "a\nerror: no rule\nb"}), "error: no rule"),
+        (log("PASS") + "free(): invalid pointer", "free(): invalid pointer"),
+        ("Found 3 issues.", "Found 3 issues."),
+        ("12 passed", "12 passed"),
     ],
 )
-def test_an_unmarked_failure_is_given_with_its_reason(output, reason):
-    session = Session()
-    seq = session.run("cd /srv && make check 2>&1 | tail -300", output)
-    assert f"- Failed at [{seq}], and has not worked since: `make check`: {reason}\n" in session.section(REMAINS)
-    assert f"> {reason}" in session.section(STORY)
-
-
-@pytest.mark.parametrize(
-    ("tool", "arguments", "output"),
-    [
-        ("read", {"path": "server.log"}, "Error: connection refused\nfatal: giving up"),
-        ("bash", {"command": "tail server.log | grep -i error"}, "Error: connection refused"),
-        ("bash", {"command": "git log --oneline"}, "error: handle the empty export"),
-        ("bash", {"command": "grep -n total a.py"}, "(no output)\n\nCommand exited with code 1"),
-        ("bash", {"command": "make test"}, "Process exited with code 0\n12 passed, 0 failed\nTotal errors: 0"),
-        ("bash", {"command": "make test"}, "通过 12，失败：0"),
-        ("deploy", {"service": "api"}, '{"error": null, "failed": 0}'),
-    ],
-)
-def test_talk_of_errors_is_no_failure(tool, arguments, output):
-    session = Session()
-    session.call(tool, arguments, output)
-    assert "Failed at" not in session.section(REMAINS)
-
-
-def test_a_failure_is_fixed_only_by_the_same_thing_working_later():
-    session = Session()
-    session.run("pytest tests/test_tax.py")
-    for _ in range(2):
-        session.run("pytest -x tests/test_tax.py", "boom", failed=True)
-    session.call("edit", {"path": "src/tax.py"})
-    cut = session.run("pytest tests/test_other.py") + 1
-    assert "failed 2 times:\n> boom" in session.section(STORY) and "boom" in session.section(REMAINS)
-    passed = session.run("pytest -q") - 2
-    assert f"(it worked at [{passed}] as `pytest -q` after changes to tax.py)" in session.section(STORY, cut=cut)
-    assert "boom" not in session.section(REMAINS, cut=cut)
-
-
-@pytest.mark.parametrize(
-    ("command", "output", "line"),
-    [
-        ("CI=1 npm test | tail", log("js") + "Tests: 41 passed\nTime: 3 s", "`CI=1 npm test` passed: Tests: 41 passed"),
-        ("make lint", "Wall time: 1 s\nProcess exited with code 0\nOutput:\n", "`make lint` passed"),
-        ("cargo clippy", "", "`cargo clippy` passed"),
-        ("go test ./...", "ok  \tshop/tax\t0.2s", "`go test ./...` passed: ok  \tshop/tax\t0.2s"),
-        ("mix test", "Running in the background.", "`mix test` ended with: Running in the background."),
-    ],
-)
-def test_a_check_is_given_once_with_its_latest_verdict(command, output, line):
-    session = Session()
-    session.run(command, "40 passed")
+def test_an_output_speaks_for_itself(output, line):
+    session, command = Session(), "cd /srv && make check 2>&1 | tail -300"
     seq = session.run(command, output) - 2
-    assert session.section(RESULTS).splitlines()[1:] == [f"[{seq}] {line}"]
+    assert f"[{seq}] `{command}`" in session.own_lines() and line in session.section(STORY)
+    assert not re.search(VERDICTS, "\n".join(session.own_lines()))
 
 
-def test_a_throwaway_scripts_failure_fades_and_a_builds_does_not():
+@pytest.mark.parametrize(
+    ("agent", "tool", "output", "failed", "outcome"),
+    [
+        ("claude", "Bash", "Exit code 2\nboom", True, " (exit 2)"),
+        ("claude", "Bash", "boom", True, " (failed)"),
+        ("claude", "Bash", "Exit code 2\nsaid the log that was printed", False, ""),
+        ("claude", "Bash", "[Request interrupted by user for tool use]\nDownloading", False, " (stopped)"),
+        ("claude", "Bash", "boom\n[exit code: 2]", False, ""),
+        ("codex", "shell_command", "Exit code: 2\nWall time: 0 seconds\nOutput:\nboom", False, " (exit 2)"),
+        ("codex", "exec_command", "Chunk ID: 1\nProcess exited with code 0\nOutput:\nExit code: 2\n", False, ""),
+        ("codex", "shell", json.dumps({"output": "boom", "metadata": {"exit_code": 2, "s": 1}}), False, " (exit 2)"),
+        ("pi", "bash", "boom\n\nCommand exited with code 2", False, " (exit 2)"),
+        ("dsh", "bash", "boom\n[exit code: 2]", False, " (exit 2)"),
+    ],
+)
+def test_a_bad_end_takes_the_agents_flag_or_its_exit_status(agent, tool, output, failed, outcome):
+    session = Session(agent=agent)
+    session.call(tool, {"command": "make"}, output, failed=failed)
+    assert f"Last action: [7] `make`{outcome}" in session.own_lines()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ({"command": "export PATH=/opt/bin:$PATH && nvcc a.cu"}, "`export PATH=/opt/bin:$PATH && nvcc a.cu`"),
+        ({"command": "cd src\nmake  'a  b'"}, "`cd src↵make  'a  b'`"),
+        ({"command": ["git", "tag", "-m", "a b"]}, "`git tag -m 'a b'`"),
+        ({"command": ["bash", "-lc", "make | tail"], "workdir": "/srv"}, "`make | tail` in /srv/"),
+    ],
+)
+def test_a_command_is_as_typed(arguments, shown):
     session = Session()
-    session.run("make", "error: no rule")
-    session.run("python -c 'import tax'", "ImportError: tax")
-    assert "ImportError" in session.section(REMAINS)
-    for n in range(20):
-        session.call("read", {"path": f"{n}.py"})
-    assert "ImportError" not in session.anchor().text and "no rule" in session.section(REMAINS)
-    session.run("git commit -am 'Build with ninja'")
-    assert "no rule" not in session.anchor().text
+    session.call("shell", arguments)
+    assert f"[7] {shown}" in session.own_lines()
 
 
-def test_chores_and_outdated_looks_give_way_to_real_work():
+def test_only_the_newest_run_of_a_command_is_quoted_and_none_if_that_is_in_the_tail():
     session = Session()
+    session.run("pytest -x tests/test_tax.py", "1 failed", failed=True)
+    cut = session.run("pytest tests/test_tax.py", "3 passed") - 2
+    assert "1 failed" not in session.anchor().text and "> 3 passed" in session.section(STORY)
+    assert "pytest" not in session.section(STORY, cut=cut)
+
+
+def test_trouble_is_not_shown_without_the_run_that_followed_it():
+    session = Session()
+    session.run("nvcc a.cu", "nvcc: command not found", failed=True)
+    session.run("/opt/cuda/bin/nvcc b.cu", "")
+    for n in range(30):
+        session.run(f"tool{n} --run", log("tool"))
+    for limit in range(1500, 9000, 500):
+        text = session.anchor(max_chars=limit).text
+        assert "command not found" not in text or "/opt/cuda/bin/nvcc" in text
+    assert "command not found" in session.anchor().text
+
+
+def test_old_looks_and_small_file_operations_give_way_to_real_work():
+    session = Session(None)
     session.run("alembic upgrade head")
     session.run("grep -n vat tax.py", "3:def vat(net):")
-    for n in range(30):
-        session.run(f"mkdir -p out/{n} && sed -i s/vat/tax/ tax.py", log("mkdir"))
-    assert session.section(RESULTS).splitlines()[1:] == ["[7] `alembic upgrade head`"]
-
-
-def test_an_edit_that_worked_at_the_next_try_is_no_news():
-    session = Session()
-    session.call("edit", {"path": "a.py"}, "Could not find the exact text in a.py")
-    assert "Could not find" in session.section(REMAINS)
-    session.call("edit", {"path": "a.py"})
-    assert "Could not find" not in session.anchor().text
+    for n in range(5):
+        session.run(f"mkdir -p out/{n}")
+        session.call("edit", {"path": "tax.py"})
+    assert [line for line in session.section(STORY).splitlines() if "mkdir" not in line] == [
+        "[1] `alembic upgrade head`"
+    ]

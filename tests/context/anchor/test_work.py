@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.context.anchor.session import REMAINS, WORK, Session
+from tests.context.anchor.session import STORY, WORK, Session
 
 CODE = "def tax(net):"
 PATCH = f"*** Begin Patch\n*** Update File: src/tax.py\n@@\n-def vat(net):\n+{CODE}\n*** End Patch"
@@ -29,23 +29,22 @@ PATCH = f"*** Begin Patch\n*** Update File: src/tax.py\n@@\n-def vat(net):\n+{CO
 def test_what_was_written_is_found_in_any_agents_calls(tool, arguments):
     session = Session()
     session.call(tool, arguments)
-    assert session.section(WORK) == f"[7] src/tax.py:\n  {CODE}"
+    assert session.section(WORK) == f"[7] src/tax.py: {CODE}"
 
 
 @pytest.mark.parametrize(
     ("tool", "arguments", "title"),
     [
-        ("bash", {"command": "cd src && sed -i 's/a.b/c/' tax.py"}, "Also changed"),
-        ("bash", {"command": "rm -f src/tax.py 2>/dev/null"}, "Removed or moved away"),
-        ("str_replace_editor", {"command": "view", "path": "src/tax.py"}, "Read"),
-        ("shell", {"command": ["bash", "-lc", "sed -n 1,80p tax.py"], "workdir": "src"}, "Read"),
-        ("exec", 'const r = await tools.exec_command({cmd: "cat src/tax.py"}); text(r)', "Read"),
+        ("bash", {"command": "cd src && sed -i 's/a.b/c/' tax.py"}, "Also in your edits"),
+        ("str_replace_editor", {"command": "view", "path": "src/tax.py"}, "In your reads"),
+        ("shell", {"command": ["bash", "-lc", "sed -n 1,80p tax.py"], "workdir": "src"}, "In your reads"),
+        ("exec", 'const r = await tools.exec_command({cmd: "cat src/tax.py"}); text(r)', "In your reads"),
     ],
 )
 def test_other_files_are_named(tool, arguments, title):
     session = Session()
     session.call(tool, arguments)
-    assert session.section(WORK) == f"{title}:\n  src/tax.py"
+    assert session.section(WORK) == f"{title}: src/tax.py"
 
 
 @pytest.mark.parametrize(
@@ -64,45 +63,52 @@ def test_other_files_are_named(tool, arguments, title):
         "MAX_TOTAL = 10_000",
     ],
 )
-def test_definitions_outlast_the_bodies_around_them(definition):
+def test_the_names_of_definitions_outlast_the_bodies_around_them(definition):
     session, body = Session(), "".join(f"    if (n > {n}) {{\n    step({n});\n" for n in range(200))
-    session.call("write", {"path": "total", "content": f"{body}{definition}\n{body}"})
-    assert f"  {definition}" in session.section(WORK, max_chars=3000).splitlines()
+    session.call("write", {"path": "bill", "content": f"{body}{definition}\n{body}"})
+    assert "total" in session.section(WORK, max_chars=3000).lower()
 
 
 def test_only_the_newest_version_of_a_line_is_quoted():
     session = Session()
-    session.call("read", {"path": "/srv/app/a.py"}, "1→def theirs():")
-    session.call("write", {"path": "/srv/app/a.py", "content": "def theirs():\nTIMEOUT = 30\ndef gone():\n"})
+    session.call("write", {"path": "/srv/app/a.py", "content": "def kept():\nTIMEOUT = 30\ndef gone():\n"})
     session.call("edit", {"path": "app/a.py", "old": "= 30", "new": "= 60"})
     seq = session.call("edit", {"path": "/srv/app/a.py", "old": "def gone():", "new": ""}) - 2
     session.call("edit", {"path": "/srv/app/a.py", "old": "= 60", "new": "= 90"}, "Could not find the text")
-    assert session.section(WORK) == f"[{seq}] /srv/app/a.py:\n  TIMEOUT = 60"
+    assert session.section(WORK).splitlines()[0] == f"[{seq}] /srv/app/a.py: kept; TIMEOUT = 60"
+    assert "90" not in session.section(WORK)
 
 
-def test_a_changed_line_comes_with_its_definition_and_imports_take_one_line():
+def test_a_short_edit_is_quoted_as_it_was_written_with_the_name_that_it_falls_under():
     session = Session()
-    old = 'import a from "./a.js";\nfunction total() {\n  log();\n  return 1;'
-    session.call("edit", {"path": "b.js", "old": old, "new": old.replace("1", "sum()")})
-    assert session.section(WORK).splitlines()[1:] == ["  (uses ./a.js)", "  function total() {", "  return sum();"]
+    old, new = "function total() {\n  log();\n  return 1;\n}", "  if (free) {\n    return 0;\n  }"
+    session.call("edit", {"path": "b.js", "old": old, "new": old.replace("  return 1;", new)})
+    assert session.section(WORK) == f"[7] b.js: total\n{new}"
 
 
-def test_commits_are_quoted_and_what_followed_them_remains():
+@pytest.mark.parametrize(
+    ("result", "failed"), [("No.", True), ("The user doesn't want to proceed.", False), ("Error: read it first", False)]
+)
+def test_an_edit_that_did_not_happen_is_no_work(result, failed):
     session = Session()
-    session.call("edit", {"path": "a.py"})
-    message = 'Round once\n\nIt\'s (really) "better".\n\nSigned-off-by: Ann'
-    seq = session.run(f"git add -A && git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\"", "[main 1a2b3c4] Round") - 2
-    session.call("edit", {"path": "b.py"})
-    session.run("git commit -am 'Round twice'", "error: the hook refused")
-    assert session.section(WORK).startswith(
-        f"[{seq}] Committed [main 1a2b3c4]: Round once\nIt's (really) 'better'.\nAlso"
-    )
-    assert f"- Changed since the last commit [{seq}]: b.py\n" in session.section(REMAINS)
+    session.call("Write", {"file_path": "tax.py", "content": CODE}, result, failed=failed)
+    assert session.section(WORK) == "" and f"> {result}" in session.section(STORY)
+
+
+def test_a_commit_is_quoted_with_its_message_as_typed():
+    session, message = Session(), 'Round once\n\nIt\'s (really) "better".\n\nSigned-off-by: Ann'
+    seq = session.run(f"git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\"", "[main 1a2b3c4] Round once") - 2
+    assert session.section(STORY).endswith(f'[{seq}] Committed [main 1a2b3c4]: Round once\n  It\'s (really) "better".')
+
+
+@pytest.mark.parametrize("output", ["Get a review first.", "", "nothing to commit"])
+def test_only_git_can_say_that_there_was_a_commit(output):
+    session = Session()
+    session.run("git commit -qam 'Round once'", output)
+    assert "Committed" not in session.anchor().text and "`git commit -qam 'Round once'`" in session.section(STORY)
 
 
 def test_a_commit_counts_although_the_push_after_it_failed():
     session = Session()
-    session.call("edit", {"path": "a.py"})
     session.run("git commit -am 'Round once' && git push", "[main 1a2b3c4] Round once\nfatal: no upstream branch")
-    assert "Committed [main 1a2b3c4]: Round once" in session.section(WORK)
-    assert "no upstream branch" in session.section(REMAINS) and "a.py" not in session.section(REMAINS)
+    assert all(part in session.section(STORY) for part in ("Committed [main 1a2b3c4]: Round once", "> fatal: no up"))
