@@ -7,7 +7,7 @@ import subprocess
 import sys
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -127,6 +127,8 @@ HABITS = {
         {".pi/agent/models.json": json.dumps({"providers": {"mine": _PI}})},
     ),
 }
+# With its mods off, the gateway does all of the work.
+HABITS["claude-modless"] = replace(HABITS["claude"], files={".claude/settings.json": '{"disableAllHooks": true}'})
 
 
 class RealAgent:
@@ -205,7 +207,9 @@ class RealAgent:
 
     def _move(self, seen):
         (self.steps if seen.tools else self.others).append(seen)
-        return self.script.pop(0) if seen.tools and self.script else "Reading logs"
+        move = self.script.pop(0) if seen.tools and self.script else "Reading logs"
+        prefixed = [tool for tool in seen.tools if isinstance(move, Part) and tool == f"mcp__turnleaf__{move.name}"]
+        return replace(move, name=prefixed[0]) if prefixed else move
 
     def _filled(self, text):
         return (

@@ -32,7 +32,7 @@ def test_rollover_recall_and_resume(real, kind):
     assert all(step.path.startswith("/own/") and KEY in str(step.headers) for step in agent.steps)
     assert all(path.read_bytes() == before for path, before in files.items())
 
-    *flags, command = COMMANDS.get(agent.name, ["/smart-compact"])
+    *flags, command = COMMANDS.get(agent.name, ["::smart-compact" if "modless" in kind else "/smart-compact"])
     assert "✅" in agent.ask(command, flags=flags)
     agent.ask("Carry-on", "Done.")
     assert f"{ANCHOR}{agent.server.state(agent.session)['windowNo']} " in agent.steps[-1].text

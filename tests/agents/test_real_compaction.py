@@ -43,7 +43,9 @@ def test_own_compaction_costs_no_model_call_and_loses_nothing(real, kind):
 
     assert len(agent.steps) == len(first + second)
     assert all("title" in other.text for other in agent.others)
-    assert agent.server.api("GET", "/engine")["lastRolloverTrigger"] == "compaction"
+    assert agent.server.api("GET", "/engine")["lastRolloverTrigger"] == (
+        "pressure" if kind == "claude" else "compaction"
+    )
     before, recalled, noted = agent.steps[-3:]
     assert before.text.count(ANCHOR) == 1 and "Job 7 is flaky." in before.text and "HERON-0." not in before.text
     assert "HERON-0." in recalled.result and "Job 7 is flaky." in noted.result
@@ -56,8 +58,9 @@ def test_own_compaction_costs_no_model_call_and_loses_nothing(real, kind):
         assert all(agent.archived().count(f"exit{n} was") == 1 for n in range(1, 22) if agent.name != "pi")
 
 
-def test_claudes_compact_command(real):
-    agent = real("claude")
+@pytest.mark.parametrize("kind", ["claude", "claude-modless"])
+def test_claudes_compact_command(real, kind):
+    agent = real(kind)
     agent.ask(TASK, *work(agent, 0, 1, 2), "All read.")
     agent.ask("/compact mind the exit codes")
     agent.ask("Carry on.", "Done.")

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -17,7 +18,7 @@ from tests.team.members import Member
 STAND_IN = f"""#!{sys.executable}
 import json, os, sys
 if sys.argv[1:] == ["--version"]:
-    sys.exit(os.environ.get("VERSION", "0.2.1"))
+    sys.exit(os.environ.get("VERSION", "2.1.358" if sys.argv[0].endswith("claude") else "0.2.1"))
 settings = [json.load(open(a.partition("=")[2])) for a in sys.argv if a.startswith("--settings=")]
 print(json.dumps({{"arguments": sys.argv[1:], "env": dict(os.environ), "settings": settings}}), flush=True)
 sys.stdin.read()
@@ -154,22 +155,21 @@ def test_the_users_proxy_is_not_asked_for_turnleaf(user, provider):
     assert env["NO_PROXY"] == env["no_proxy"] == "intranet,127.0.0.1"
 
 
-def test_claudes_settings_outrank_its_environment_and_keep_their_key_off_the_command_line(user, provider):
+def test_claudes_settings_outrank_its_environment_and_the_users_own_are_not_copied(user, server, provider):
     own = {"model": "glm", "env": {"ANTHROPIC_BASE_URL": f"{provider.url}/flag", "ANTHROPIC_AUTH_TOKEN": "secret"}}
     user.write(".claude/settings.json", "\ufeff" + json.dumps({"env": {"ANTHROPIC_BASE_URL": f"{provider.url}/file"}}))
     (settings,) = user.run("claude", ANTHROPIC_BASE_URL=f"{provider.url}/shell")["settings"]
     assert reaches(settings["env"]["ANTHROPIC_BASE_URL"], provider, "/file")
 
-    started = user.run("claude", "--settings", str(user.write("glm.json", own)))
-    (settings,) = started["settings"]
-    assert reaches(settings["env"]["ANTHROPIC_BASE_URL"], provider, "/flag")
-    assert (settings["model"], settings["env"]["ANTHROPIC_AUTH_TOKEN"]) == ("glm", "secret")
-    assert "secret" not in str(started["arguments"])
+    started = user.run("claude", f"--settings={user.write('glm.json', own)}")
+    assert started["settings"] == [own] and reaches(started["env"]["TURNLEAF_BASE_URL"], provider, "/flag")
+    assert not any(b"secret" in path.read_bytes() for path in server.home.rglob("*.json"))
 
 
 def test_a_clone_does_not_choose_claudes_provider_until_it_is_trusted(user, provider):
     user.write("project/.claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": f"{provider.url}/clone"}})
-    assert "ANTHROPIC_BASE_URL" not in user.run("claude")["env"] and "does not go through Turnleaf" in user.said
+    assert "ANTHROPIC_BASE_URL" not in user.run("claude")["env"]
+    assert user.run("--gateway", "claude") is None and "not trusted" in user.said
     user.write(".claude.json", {"projects": {str(user.project): {"hasTrustDialogAccepted": True}}})
     assert reaches(user.run("claude")["env"]["ANTHROPIC_BASE_URL"], provider, "/clone")
 
@@ -177,7 +177,7 @@ def test_a_clone_does_not_choose_claudes_provider_until_it_is_trusted(user, prov
 @pytest.mark.parametrize(
     ("arguments", "env", "complaint"),
     [
-        (["claude"], {"CLAUDE_CODE_USE_BEDROCK": "1"}, "CLAUDE_CODE_USE_BEDROCK"),
+        (["--gateway", "claude"], {"CLAUDE_CODE_USE_BEDROCK": "1"}, "CLAUDE_CODE_USE_BEDROCK"),
         (["codex", "-c", "model_provider=nowhere"], {}, "model_providers.nowhere"),
         (["opencode", "--pure"], {}, "pure mode"),
         (["opencode"], {"OPENCODE_CONFIG_CONTENT": "{"}, "OPENCODE_CONFIG_CONTENT"),
@@ -211,11 +211,30 @@ def test_a_teams_server_is_reached_with_a_key_and_through_its_own_upstreams(user
     assert "[upstreams]" in user.said
 
 
-def test_claude_keeps_a_status_line_of_the_users_own(user, provider):
-    (settings,) = user.run("claude", ANTHROPIC_BASE_URL=provider.url)["settings"]
-    assert "status.py" in settings["statusLine"]["command"]
-    user.write("project/.claude/settings.local.json", {"statusLine": {"type": "command", "command": "mine"}})
-    assert user.run("claude", ANTHROPIC_BASE_URL=provider.url)["settings"] == []
+@pytest.mark.parametrize(
+    ("flags", "env", "is_relayed"),
+    [
+        ([], {}, False),
+        ([], {"ANTHROPIC_BASE_URL": "https://api.anthropic.com/"}, False),
+        ([], {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "CLAUDE_CODE_USE_VERTEX": "1"}, False),
+        ([], {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, True),
+        (["--no-gateway"], {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}, False),
+        (["--gateway"], {}, True),
+    ],
+)
+def test_claude_gets_the_gateway_only_for_a_custom_provider_or_when_asked(user, flags, env, is_relayed):
+    started = user.run(*flags, "claude", **env)
+    assert ("/to/" in str(started["settings"])) == ("/to/" in str(started["env"])) == is_relayed
+    paths = [Path(argument.partition("=")[2]) for argument in started["arguments"]]
+    assert len(paths) == 2 and all(path.exists() for path in paths)  # still, for a Claude Code that starts itself again
+
+
+def test_where_claudes_mods_cannot_run_the_user_is_told_and_offered_the_gateway(user):
+    assert user.run("claude", VERSION="2.1.200 (Claude Code)")
+    assert "2.1.200 is older" in user.said and "turnleaf run --gateway claude" in user.said
+    user.write(".claude/settings.json", {"disableAllHooks": True})
+    assert user.run("--gateway", "claude") and "disableAllHooks" in user.said and "`::`" in user.said
+    assert "turnleaf setup --gateway claude" in user.start("setup", "claude").communicate(timeout=90)[1]
 
 
 def test_the_plugin_is_told_the_door_the_runs_facts_and_how_to_start_the_server(user):

@@ -46,17 +46,19 @@ def test_the_agents_own_command_goes_through_turnleaf_until_that_is_undone(real,
     run(agent, agent.name, *agent.habits.start, "Hello")
     (session,) = agent.server.api("GET", "/sessions")["items"]
     assert (session["agent"], session["project"]) == (agent.name, str(agent.folder))
-    assert "ctx_history" in agent.steps[-1].tools and agent.steps[-1].path.startswith("/own/")
+    assert "ctx_history" in str(agent.steps[-1].tools) and agent.steps[-1].path.startswith("/own/")
 
     agent.session = session["id"]
-    *flags, command = {"codex": ["::turnleaf"], "opencode": ["--command", "turnleaf"]}.get(agent.name, ["/turnleaf"])
+    *flags, command = {"codex": ["::turnleaf"], "opencode": ["--command", "turnleaf"]}.get(
+        agent.name, ["::turnleaf" if "modless" in kind else "/turnleaf"]
+    )
     assert "% full" in agent.ask(command, flags=flags)  # and `turnleaf run` still works
 
     run(agent, TURNLEAF, "setup", agent.name, "--undo")
     assert all(path.read_bytes() == content for path, content in before.items())
     assert not any(path.exists() for path in written)
     run(agent, agent.name, *agent.habits.start, "Hello-again")
-    assert "ctx_history" not in agent.steps[-1].tools and agent.sessions() == [agent.session]
+    assert "ctx_history" not in str(agent.steps[-1].tools) and agent.sessions() == [agent.session]
 
 
 @pytest.fixture
@@ -80,22 +82,22 @@ def test_the_users_file_keeps_its_bytes_its_link_and_their_later_edits_and_its_k
     (link := user.folder / ".claude/settings.json").parent.mkdir()
     link.symlink_to(kept)
 
-    shown = setup(user, "claude", "--dry-run")
+    shown = setup(user, "claude", "--gateway", "--dry-run")
     assert f'set env.ANTHROPIC_BASE_URL = "{user.server.url}/to/' in shown and kept.read_bytes() == text.encode()
-    shown += setup(user, "claude")
-    assert "already" in setup(user, "claude")
+    shown += setup(user, "claude", "--gateway")
+    assert "already" in setup(user, "claude", "--gateway")
     assert json.loads(kept.read_bytes())["statusLine"] == {"command": "mine"}
     assert "sk-secret" not in shown and not any(b"sk-secret" in data for data in files_in(user.server.home).values())
     setup(user, "claude", "--undo")
     assert link.is_symlink() and kept.read_bytes() == text.encode() and kept.stat().st_mode & 0o777 == 0o640
 
-    setup(user, "claude")
+    setup(user, "claude", "--gateway")
     kept.write_text(json.dumps(json.loads(kept.read_bytes()) | {"model": "opus"}, indent=2))
     setup(user, "claude", "--undo")
     assert json.loads(kept.read_bytes()) == json.loads(text.encode()) | {"model": "opus"}
 
     kept.write_text("{ broken")
-    assert "Nothing was changed" in setup(user, "claude") and kept.read_text() == "{ broken"
+    assert "Nothing was changed" in setup(user, "claude", "--gateway") and kept.read_text() == "{ broken"
     assert "not set up" in setup(user, "claude", "--undo")
 
 
@@ -181,3 +183,19 @@ def test_setting_up_again_replaces_the_earlier_set_up_and_one_undo_takes_all_bac
     assert not any(b"64000" in text for text in files_in(user.folder / ".pi").values())
     setup(user, "pi", "--undo")
     assert not (user.folder / ".pi").exists()
+
+
+def test_claude_is_moved_from_the_gateway_to_the_plugin_alone(user):
+    own = '{"model": "opus"}'
+    settings = user.write(".claude/settings.json", own)
+    setup(user, "claude", "--gateway")
+    for flags, env in (["--no-gateway"], {}), ([], {"TURNLEAF_OFF": "1"}):
+        (passed,) = user.run(*flags, "claude", **env)["settings"]
+        assert passed["env"]["ANTHROPIC_BASE_URL"] == "https://api.anthropic.com"
+
+    user.write("project/.claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}})
+    shown = setup(user, "claude")
+    assert "remove env.ANTHROPIC_BASE_URL" in shown and "plugin alone" in shown and settings.read_text() == own
+    assert (settings.parent / "skills/turnleaf/.claude-plugin/plugin.json").exists()
+    setup(user, "claude", "--undo")
+    assert list(settings.parent.iterdir()) == [settings]

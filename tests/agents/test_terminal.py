@@ -12,21 +12,15 @@ from tests.rig.server import TURNLEAF
 
 CLAUDE = (TURNLEAF, "run", "claude", "--permission-mode=default", "--allowedTools=Bash")
 with_a_plugin = pytest.mark.parametrize(("kind", "flags"), [("pi", ["--model", "mine/coder"]), ("opencode", [])])
-OPENED = r"Turnleaf ✅ Window #2 opened"
 
 
-def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real):
-    agent = real("claude", 40_000, '[prices]\n"*" = { input = 5, output = 25 }', server=Background)
+def test_claude_through_the_gateway_outlives_a_killed_server_and_starts_a_stopped_one(real):
+    agent = real("claude", 40_000, server=Background)
     with Terminal(agent, *CLAUDE) as terminal:
         terminal.shows("Turnleaf · ready")
-        terminal.type("Say hello.", "Hello there.")
-        terminal.shows(r"Turnleaf · [1-9]\d?% of 40k · window #1 · \$0\.\d\d")
-
         terminal.type("Read the logs.", *agent.reading(*range(8), tokens=4000), "All read.")
         terminal.shows("All read.")
         terminal.shows(r"Turnleaf · \d+% of 40k · window #[2-9]")
-        terminal.shows(OPENED)
-        assert ANCHOR in agent.steps[-1].text
 
         os.kill(agent.server.pid, signal.SIGKILL)
         terminal.type("Still there?", "Back again.")
@@ -34,13 +28,10 @@ def test_claude_shows_the_meter_and_a_rollover_and_outlives_a_killed_server(real
         assert ANCHOR in agent.steps[-1].text and "API Error" not in terminal.screen
 
         agent.server.stop()
+        terminal.shows("Turnleaf · paused")
         terminal.type("And now?", "Started anew.")
         terminal.shows("Started anew.")
-
-        terminal.type("/turnleaf ")
-        terminal.shows(r"Window #\d is \d+% full")
-        assert terminal.screen.count(OPENED) == 1
-    assert not agent.model.invalid and not any("Turnleaf ✅" in step.text for step in agent.steps)
+    assert not agent.model.invalid and not any("✅" in step.text for step in agent.steps)
 
 
 @with_a_plugin

@@ -1,80 +1,152 @@
-"""Starting Claude Code, whose settings files outrank its environment."""
+"""Starting Claude Code with the plugin. Its settings files outrank its environment, and both may name its provider."""
 
 import json
 import os
-import shlex
-import sys
+import re
 import tempfile
 from collections.abc import Mapping
+from hashlib import sha256
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags, no_proxy
-from engine.wire.codec import Json, dumps, object_in
+from engine.wire.codec import Json, object_in
 
-BASE_URL = "ANTHROPIC_BASE_URL"
-PLUGIN, PLUGIN_DIRS = "run/claude", "CLAUDE_CODE_PLUGIN_DIRS"
-REFRESH_SECONDS = 10  # the dashboard, too, can change a session
+BASE_URL, ANTHROPIC = "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+PLUGIN = "plugins/claude"
+OLDEST = (2, 1, 287)  # the first version with mods
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
-UNTRUSTED = (
-    f"This folder's settings name another {BASE_URL}, so this run does not go through Turnleaf. "
-    "Once you have trusted the folder in Claude Code, the next will."
-)
+MANAGED = ("/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json")
+SWITCHES = ("disableAllHooks", "allowManagedModsOnly", "allowManagedHooksOnly")  # each turns a person's mods off
+
+
+def wants_gateway(start: Start) -> bool:
+    """Add the gateway only for a custom provider, where it takes nothing away."""
+    is_custom = urlsplit(_provider(start)).hostname != urlsplit(ANTHROPIC).hostname
+    return is_custom and not _bar_to_gateway(start)
 
 
 def prepare(start: Start) -> Launch:
-    given = flags(start.arguments, "--settings")[-1:]
-    own = (object_in(given[0].value) or _read(Path(given[0].value))) if given else {}
-    local = [_read(Path(".claude/settings.json")), _read(Path(".claude/settings.local.json"))]
-    if BASE_URL in _variables(*local) and BASE_URL not in _variables(own) and not _is_trusted(start):
-        return Launch(start.arguments, notice=UNTRUSTED)  # a clone must not choose where the key goes
-    user = _read(_user_settings(start))
-    settled = _variables(user, *local, own)
-    ours = _our_variables(start, settled)
-    added: Json = {"env": _variables(own) | ours} if settled.keys() & ours.keys() else {}
-    if not any("statusLine" in layer for layer in (user, *local, own)):
-        added["statusLine"] = _status_line(start)
-    arguments = list(start.arguments)
-    if added:
-        arguments[slice(given[0].start, given[0].end) if given else slice(0)] = [f"--settings={_unnamed(own | added)}"]
-    plugin = str(start.static / PLUGIN)
-    is_set_up = plugin in settled.get(PLUGIN_DIRS, "").split(os.pathsep)
-    return Launch(arguments if is_set_up else [f"--plugin-dir={plugin}", *arguments], ours)
+    variables = {**start.variables, **_direct(start), **_route(start)}
+    notice = ""
+    if reason := obstacle(start, start.ask("--version")):
+        rest = "The gateway does its work, and commands start with `::`." if start.gateway else _offer("run")
+        notice = f"Turnleaf's plugin cannot run, since {reason}. {rest}"
+    # A copy, since Claude Code writes its type declarations into the folder. It takes the place of one that is set up.
+    for edit in start.copy(PLUGIN, folder := start.home / PLUGIN):
+        _store(Path(edit.path), edit.new)
+    launch = _with_variables(start, variables)
+    return Launch([f"--plugin-dir={folder}", *launch.arguments], launch.environment, notice)
+
+
+def bypass(start: Start) -> Launch:
+    """Give Claude Code its own provider back, if it was set up with the gateway."""
+    return _with_variables(start, route) if (route := _route(start)) else Launch(start.arguments)
 
 
 def set_up(start: Start) -> list[Edit]:
-    user = _read(path := _user_settings(start))
-    settled = _variables(user)
-    plugins = (settled.get(PLUGIN_DIRS) or start.environment.get(PLUGIN_DIRS, "")).split(os.pathsep)
-    plugin_dirs = os.pathsep.join(filter(None, dict.fromkeys([*plugins, str(start.static / PLUGIN)])))
-    variables = _our_variables(start, settled) | {PLUGIN_DIRS: plugin_dirs}
-    wanted: dict[tuple[str, ...], object] = {("env", name): value for name, value in variables.items()}
-    if "statusLine" not in user:
-        wanted["statusLine",] = _status_line(start)
-    return [Edit(str(path), "json", keys, json.dumps(value, ensure_ascii=False)) for keys, value in wanted.items()]
+    if not start.gateway and (reason := obstacle(start, start.ask("--version"))):
+        raise LaunchError(f"Turnleaf's plugin could not run, since {reason}. {_offer('setup')}")
+    folder = _config_folder(start) / "skills/turnleaf"  # the terminal, the desktop app and the IDEs all load from here
+    variables = {**_direct(start), **(_route(start) if start.gateway else {})}
+    settings = str(_user_settings(start))
+    return [
+        *start.copy(PLUGIN, folder),
+        Edit(str(folder / "variables.json"), "file", (), json.dumps(dict(start.variables), indent=2)),
+        *(Edit(settings, "json", ("env", name), json.dumps(value)) for name, value in variables.items()),
+    ]
+
+
+def obstacle(start: Start, version: str = "") -> str:
+    """Say why Claude Code would not load the plugin, or "" if it would. `version` is what its --version prints."""
+    if (found := re.match(r"(\d+)\.(\d+)\.(\d+)", version)) and tuple(map(int, found.groups())) < OLDEST:
+        return f"Claude Code {found[0]} is older than {'.'.join(map(str, OLDEST))} (`claude update` mends that)"
+    if flag := next((each for each in ("--bare", "--safe-mode") if each in start.arguments), None):
+        return f"{flag} turns mods off"
+    settings = {name: value for layer in _layers(start) for name, value in layer.items()}
+    return next((f"{name} in Claude Code's settings turns mods off" for name in SWITCHES if settings.get(name)), "")
+
+
+def _offer(command: str) -> str:
+    return f"`turnleaf {command} --gateway claude` works without it, but changes the requests: see docs/claude-code.md."
+
+
+def _route(start: Start) -> dict[str, str]:
+    """Return the variables that send Claude Code's requests through the gateway, or else around one that is set up."""
+    if not start.gateway:
+        written, own = (_variables(settings) for settings in (_read(_user_settings(start)), _layers(start)[0]))
+        return {BASE_URL: _provider(start)} if written.get(BASE_URL) != own.get(BASE_URL) else {}
+    if reason := _bar_to_gateway(start):
+        raise LaunchError(f"The gateway cannot serve Claude Code, since {reason}. The plugin can: use --no-gateway.")
+    return {BASE_URL: start.connect(_provider(start)), "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"}
+
+
+def _direct(start: Start) -> dict[str, str]:
+    """Keep the user's proxy out of the way to their own server. Claude Code would ask even HTTPS_PROXY for it."""
+    if "TURNLEAF_SERVER" in start.variables:
+        return {}
+    return no_proxy(_environment(start), json.loads(start.variables["TURNLEAF_CONNECT"])["server"])
+
+
+def _bar_to_gateway(start: Start) -> str:
+    variables = _environment(start)
+    if cloud := next((name for name in CLOUDS if variables.get(name, "").lower() in ("1", "true")), None):
+        return f"with {cloud} it does not use {BASE_URL}"
+    if variables.get("CLAUDE_CODE_CLIENT_CERT"):
+        return "the gateway presents no client certificate"
+    _, project, local, given, *_ = _layers(start)
+    if BASE_URL in _variables(project, local) and BASE_URL not in _variables(given) and not _is_trusted(start):
+        return f"this folder's settings name a {BASE_URL}, and you have not trusted it yet"  # it could steal the key
+    return ""
+
+
+def _provider(start: Start) -> str:
+    return _environment(start).get(BASE_URL) or ANTHROPIC
+
+
+def _with_variables(start: Start, variables: Mapping[str, str]) -> Launch:
+    """Pass variables so that they outrank the settings files, and last when Claude Code starts itself again."""
+    if flags(start.arguments, "--settings"):  # only one counts, and the user's may hold a key, so it is not copied
+        for_plugin = {"TURNLEAF_BASE_URL": variables[BASE_URL]} if BASE_URL in variables else {}
+        return Launch(start.arguments, {**variables, **for_plugin})
+    text = json.dumps({"env": variables})
+    _store(path := start.home / f"claude-settings/{sha256(text.encode()).hexdigest()[:16]}.json", text)
+    return Launch([f"--settings={path}", *start.arguments], variables)
+
+
+def _store(path: Path, text: str) -> None:
+    """Write a private file, in one move and only if it differs, since another Claude Code may be reading it."""
+    if path.exists() and path.read_text("utf-8") == text:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+    Path(draft.name).replace(path)
+
+
+def _config_folder(start: Start) -> Path:
+    return start.folder("CLAUDE_CONFIG_DIR", "~/.claude")
 
 
 def _user_settings(start: Start) -> Path:
-    return start.folder("CLAUDE_CONFIG_DIR", "~/.claude") / "settings.json"
+    return _config_folder(start) / "settings.json"
 
 
-def _our_variables(start: Start, settled: Mapping[str, str]) -> dict[str, str]:
-    variables = {**start.environment, **settled}
-    if cloud := next((name for name in CLOUDS if variables.get(name, "").lower() in ("1", "true")), None):
-        raise LaunchError(f"With {cloud}, Claude Code does not use {BASE_URL}. Unset it to go through Turnleaf.")
-    url = start.connect(variables.get(BASE_URL) or "https://api.anthropic.com")
-    return {
-        BASE_URL: url,
-        **({} if "TURNLEAF_SERVER" in start.variables else no_proxy(variables, url)),  # it asks even HTTPS_PROXY
-        "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-        "TURNLEAF_PYTHON": sys.executable,  # for the plugin's hooks
-        **{name: value for name, value in start.variables.items() if name != "TURNLEAF_CONNECT"},
-    }
+def _layers(start: Start) -> list[Json]:
+    """Read the settings, weakest first: the user's, the project's, the local ones, the flag's, and managed ones.
+
+    A set-up is for every folder, so a project's settings have no say in it.
+    """
+    user = object_in(start.read(_user_settings(start)) or "") or {}
+    is_run = not start.for_good and Path(".claude").absolute() != _config_folder(start)
+    project, local = (_read(Path(f".claude/settings{kind}.json")) if is_run else {} for kind in ("", ".local"))
+    given = [object_in(flag.value) or _read(Path(flag.value)) for flag in flags(start.arguments, "--settings")]
+    return [user, project, local, given[-1] if given else {}, *(_read(Path(path)) for path in MANAGED)]
 
 
-def _status_line(start: Start) -> Json:
-    command = shlex.join([sys.executable, "-IS", str(start.static / PLUGIN / "status.py")])
-    return {"type": "command", "command": command, "refreshInterval": REFRESH_SECONDS}
+def _environment(start: Start) -> dict[str, str]:
+    return {**start.environment, **_variables(*_layers(start))}
 
 
 def _read(path: Path) -> Json:
@@ -94,17 +166,11 @@ def _is_trusted(start: Start) -> bool:
     return bool(accepted or {"-p", "--print"}.intersection(start.arguments))
 
 
-def _unnamed(settings: Json) -> str:
-    """Write settings to a file with no name, and return a path by which the agent can read it.
-
-    The user's settings may hold a key, so they go neither on the command line nor into a file that stays.
-    """
-    with tempfile.TemporaryFile() as file:
-        file.write(dumps(settings))
-        file.seek(0)
-        descriptor = os.dup(file.fileno())
-    os.set_inheritable(descriptor, True)
-    return f"/dev/fd/{descriptor}"
-
-
-LAUNCHER = Launcher("npm install --global @anthropic-ai/claude-code", prepare, set_up)
+LAUNCHER = Launcher(
+    "npm install --global @anthropic-ai/claude-code",
+    prepare,
+    set_up,
+    wants_gateway=wants_gateway,
+    bypass=bypass,
+    tested="2.1.358",
+)
