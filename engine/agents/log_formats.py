@@ -1,6 +1,7 @@
 """Finding logs, telling whose each is, and reading it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -9,7 +10,7 @@ from django.utils.translation import gettext as _
 from engine.agents.claude import log as claude
 from engine.agents.codex import log as codex
 from engine.agents.dsh import log as dsh
-from engine.agents.logs.rows import LogError, Rows
+from engine.agents.logs.rows import OPENING_LINES, LogError, Rows
 from engine.agents.logs.transcript import Reader, Transcript
 from engine.agents.opencode import database
 from engine.agents.opencode import log as opencode
@@ -74,13 +75,18 @@ def reader_for(transcript: Transcript) -> Reader | None:
     return next((each.reader(transcript) for each in FORMATS if each.agent == transcript.agent), None)
 
 
-def read_log(rows: Rows) -> Transcript:
+def folder_in_log(rows: Rows) -> str:
+    """Find the folder in which a log's agent was started, without reading all of it."""
+    return read_log(rows, until=lambda transcript: bool(transcript.folder) or rows.line > OPENING_LINES).folder
+
+
+def read_log(rows: Rows, until: Callable[[Transcript], bool] = lambda _: False) -> Transcript:
     found = next((each for row in rows.opening for each in FORMATS if each.recognises(row)), None)
     if found is None:
         raise UnknownFormatError(rows.name)
     transcript = Transcript(found.agent)
     reader = found.reader(transcript)
-    for row in rows:
+    for row in takewhile(lambda _: not until(transcript), rows):
         try:
             reader.take(row)
         except MALFORMED:

@@ -3,11 +3,13 @@
 import asyncio
 import json
 import threading
+import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.metadata import version
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import DatabaseError, connection
 from django.utils import translation
 from mcp import types
@@ -20,6 +22,7 @@ from engine.context.unicode import well_formed
 from engine.tools import history, notes, specs
 from engine.tools.base import BadCallError, parsed
 from engine.tools.scope import RecallScope
+from engine.transfer import new_logs
 from engine.wire.protocol import ToolSpec
 
 INSTRUCTIONS = (
@@ -41,16 +44,49 @@ TOOLS: dict[str, Callable[[RecallScope, str, int], str]] = {
     specs.HISTORY.name: lambda visible, text, tokens: history.recall(visible, parsed(text, history.Arguments), tokens),
     specs.NOTES.name: lambda visible, text, tokens: notes.in_project(visible, parsed(text, notes.Arguments), tokens),
 }
+LOOK_SECONDS = 5  # between two looks for new logs
+WAIT_SECONDS = 20  # that a search waits for one
+STILL_READING = "[This project's logs are still being read, so hits may be missing. Search again in a little while.]"
+
+
+class _Lookout:
+    """Takes in a project's new logs and indexes them, in the background, since no server may be running to do it."""
+
+    def __init__(self, user_id: int, project: str) -> None:
+        self.user_id, self.project, self.ended = user_id, project, 0.0
+        self.thread = self._start()
+
+    async def is_up_to_date(self) -> bool:
+        """Look again unless a look has just ended, and wait a while for that."""
+        if not self.thread.is_alive() and time.monotonic() - self.ended > LOOK_SECONDS:
+            self.thread = self._start()
+        await asyncio.to_thread(self.thread.join, WAIT_SECONDS)
+        return not self.thread.is_alive()
+
+    def _start(self) -> threading.Thread:
+        thread = threading.Thread(target=self._look, daemon=True)
+        thread.start()
+        return thread
+
+    def _look(self) -> None:
+        with suppress(DatabaseError, OSError), closing(connection):  # the next search tries again
+            if self.project and settings.OPTIONS.memory.projects:
+                new_logs.take_in(User.objects.get(pk=self.user_id), self.project)
+            search.sweep(set(sessions_in(self.user_id, self.project).values_list("pk", flat=True)))
+        self.ended = time.monotonic()
 
 
 async def serve(user_id: int, project: str) -> None:
     """Answer one client on stdin and stdout, until it leaves."""
+    lookout = _Lookout(user_id, project)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(specs.BY_NAME[name]) for name in TOOLS])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        is_whole = call.name != specs.HISTORY.name or await lookout.is_up_to_date()
         text, failed = await asyncio.to_thread(_run, RecallScope(user_id, project), call.name, call.arguments or {})
+        text = text if is_whole else f"{text}\n\n{STILL_READING}"
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 
     server = Server(
@@ -60,15 +96,8 @@ async def serve(user_id: int, project: str) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    threading.Thread(target=_index, args=[user_id, project], daemon=True).start()
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
-
-
-def _index(user_id: int, project: str) -> None:
-    """Index what the project lacks, since no server may be running to do it."""
-    with suppress(DatabaseError):  # each search tries again
-        search.sweep(set(sessions_in(user_id, project).values_list("pk", flat=True)))
 
 
 def _described(spec: ToolSpec) -> types.Tool:

@@ -58,7 +58,11 @@ class Imported(Struct, frozen=True):
 
 def import_log(user: User, name: str, file: IO[bytes]) -> Imported:
     """Import a seekable file. Raises `LogError`, and has then stored nothing."""
-    contents = read(name, file)
+    return store(user, read(name, file))
+
+
+def store(user: User, contents: Contents) -> Imported:
+    """Add to the archive what it lacks of a file."""
     # A tree of our own, so that a live request never waits for its lock, and its memory goes when we are done.
     tree = Tree(_session_for(user, contents))
     tree.refresh()

@@ -1,10 +1,13 @@
 """`turnleaf mcp`, driven by the SDK's own client."""
 
 import asyncio
+import os
 import re
+import time
 
 from mcp import Client, StdioServerParameters
 
+from tests.logs.writers import Claude
 from tests.projects.test_naming import agent_in
 from tests.projects.test_recall import decide
 from tests.rig.server import TURNLEAF
@@ -45,6 +48,29 @@ def test_a_client_recalls_its_folders_project_and_no_other(server, tmp_path):
     today = agent_in(server, tmp_path)
     today.ask("Hello.", "Hi.")
     assert "Written from an editor." in today.model.last.text
+
+
+def test_the_projects_new_logs_are_taken_in_but_no_other_and_no_forgotten_one(server, tmp_path):
+    def logged(folder, text, age):
+        log = Claude(cwd=str(folder)).ask("Which queue?").reply(text)
+        path = log.save(server.folder / ".claude/projects" / log.session)
+        os.utime(path, (time.time() - age,) * 2)
+        return log, path
+
+    logged(tmp_path, "The queue is NATS.", 86_400)
+    logged(f"{tmp_path}-blog", "The queue is a table.", 86_400)
+    secret, path = logged(tmp_path, "The queue is a secret.", 86_400)
+    server.run("import", path)
+    assert server.run("forget", "--yes", secret.session).returncode == 0
+    running, path = logged(tmp_path, "The queue drains slowly.", 0)
+    running.ask("And?").reply("Half a reply on the queue.").save(path.parent)
+
+    async def talk(_, use):
+        found = await use("ctx_history", op="search", query="queue")
+        assert "NATS" in found and "slowly" in found
+        assert not re.search("table|secret|Half", found)
+
+    converse(server, tmp_path, talk)
 
 
 def test_a_home_folder_has_nothing_to_recall_and_says_why(server):
