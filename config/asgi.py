@@ -1,29 +1,56 @@
 """Routes a connection to the gateway, to the plugins' API, to Django, or to the dashboard's sockets."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from importlib import import_module
 
-from django.core.asgi import get_asgi_application
+import django
+from django.conf import settings
 
-pages = get_asgi_application()
+django.setup(set_prefix=False)
 
-from config.reloading import reload_if_changed  # noqa: E402
-from dashboard.routing import sockets  # noqa: E402  (models can be imported only once Django is set up)
+from config.reloading import reload_if_changed  # noqa: E402  (models can be imported only once Django is set up)
 from engine.gateway.access import allow_own_address  # noqa: E402
 from engine.gateway.app import gateway  # noqa: E402
 from engine.gateway.exchange import Receive, Scope, Send  # noqa: E402
+from engine.gateway.health import healthz  # noqa: E402
 from engine.gateway.lifespan import lifespan  # noqa: E402
 from engine.gateway.plugin_api import ROUTES, plugin_api  # noqa: E402
 
-BY_TYPE: dict[str, Callable[..., Awaitable[None]]] = {"http": pages, "websocket": sockets, "lifespan": lifespan}
+AppsByType = dict[str, Callable[..., Awaitable[None]]]
 
 
 async def application(scope: Scope, receive: Receive, send: Send) -> None:
     reload_if_changed()
     if scope.get("server"):
         allow_own_address(scope["server"][0])
-    path, app = scope.get("path", ""), BY_TYPE[scope["type"]]
-    if path.startswith("/to/"):
-        app = gateway
-    elif path in ROUTES and scope["type"] == "http":
-        app = plugin_api
-    await app(scope, receive, send)
+    match scope["type"], scope.get("path", ""):
+        case "lifespan", _:
+            await lifespan(scope, receive, send)
+        case _, path if path.startswith("/to/"):
+            await gateway(scope, receive, send)
+        case "http", path if path in ROUTES:
+            await plugin_api(scope, receive, send)
+        case "http", "/healthz":
+            await healthz(send)
+            _dashboard()
+        case kind, _:
+            apps = await asyncio.shield(asyncio.wrap_future(_dashboard()))
+            await apps[kind](scope, receive, send)
+
+
+@cache
+def _dashboard() -> Future[AppsByType]:
+    """Begin to load the pages and sockets. An agent that waits for the server to start needs none of them."""
+    return ThreadPoolExecutor(1, "dashboard").submit(_load_dashboard)
+
+
+def _load_dashboard() -> AppsByType:
+    from django.core.handlers.asgi import ASGIHandler
+
+    from dashboard.routing import sockets
+
+    import_module(settings.ROOT_URLCONF)
+    return {"http": ASGIHandler(), "websocket": sockets}

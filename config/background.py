@@ -40,7 +40,7 @@ def ready() -> Address | None:
     """Find the server that takes requests, and wait for one that is being replaced after a crash."""
     wait_until(lambda: running() or not supervisor_pid(), START_SECONDS)
     server = running()
-    return server if server and _answers(server) else None
+    return server if server and answers(server) else None
 
 
 def started() -> Address:
@@ -74,9 +74,9 @@ def wait_until(condition: Callable[[], object], seconds: float) -> bool:
     return bool(met)
 
 
-def _answers(server: Address) -> bool:
+def answers(server: Address, seconds: float = START_SECONDS) -> bool:
     with contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-        connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=START_SECONDS)
+        connection = http.client.HTTPConnection(urlsplit(server.url).netloc, timeout=seconds)
         with contextlib.closing(connection):
             connection.request("GET", "/healthz")
             connection.getresponse()  # even one whose database is away serves agents
@@ -102,7 +102,7 @@ def _start() -> Address:
             start_new_session=True,
         )
     wait_until(lambda: supervisor.poll() is not None or running() not in (None, ending), START_SECONDS)
-    if (server := running()) and _answers(server):
+    if (server := running()) and answers(server):
         print(f"Started Turnleaf, which logs to {log}. `turnleaf stop` ends it.", file=sys.stderr)
         return server
     supervisor.terminate()

@@ -8,10 +8,12 @@ import io
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 USERS_ENVIRONMENT = dict(os.environ)  # for programs that we start: Django goes on to set TZ and its settings module
-CORE_COMMANDS = ("doctor", "status", "stop")  # they load no pages, and work with a broken config.toml
+CORE_COMMANDS = ("doctor", "start", "status", "stop")  # they load no pages, and work with a broken config.toml
 COMMANDS = Path(__file__).parent / "management" / "commands"
 
 
@@ -29,23 +31,32 @@ def main() -> None:
             _execute(name, arguments)
 
 
-def _execute(name: str, arguments: list[str]) -> None:
-    gc.disable()  # what is imported is no garbage, and looking through it would take a fifth of the time to start
-    import django
-    from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line, get_commands, load_command_class
-    from pydantic import ValidationError
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector off what is imported here. Looking through it takes a fifth of the time to start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
+
+def _execute(name: str, arguments: list[str]) -> None:
     # Not a default, since the user's shell may name the settings of their own project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.core_settings" if name in CORE_COMMANDS else "config.settings"
-    try:
-        django.setup()
-    except (ImproperlyConfigured, ValidationError, OSError) as problem:
-        sys.exit(f"Turnleaf cannot start.\n{problem}")
-    if app := get_commands().get(name):
-        load_command_class(app, name)
-    gc.freeze()
-    gc.enable()
+    with importing():
+        import django
+        from django.core.exceptions import ImproperlyConfigured
+        from django.core.management import execute_from_command_line, get_commands, load_command_class
+        from pydantic import ValidationError
+
+        try:
+            django.setup()
+        except (ImproperlyConfigured, ValidationError, OSError) as problem:
+            sys.exit(f"Turnleaf cannot start.\n{problem}")
+        if app := get_commands().get(name):
+            load_command_class(app, name)
     execute_from_command_line(["turnleaf", name, *arguments])
 
 

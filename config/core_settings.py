@@ -1,4 +1,4 @@
-"""The settings of the data folder and the archive, which are all that `status`, `doctor` and `stop` load.
+"""The settings of the data folder and the archive, which are all that `status`, `doctor`, `start` and `stop` load.
 
 Those commands have to work when config.toml does not, so a mistake in it is only noted here.
 """

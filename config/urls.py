@@ -7,7 +7,6 @@ from dashboard.api import api
 admin.autodiscover()
 
 urlpatterns = [
-    path("healthz", monitoring.healthz),
     path("metrics", monitoring.metrics),
     path("login", signin.login, name="login"),
     path("logout", signin.logout, name="logout"),

@@ -1,4 +1,4 @@
-"""`/metrics` and `/healthz`, for Prometheus, a supervisor or a load balancer."""
+"""`/metrics`, for Prometheus."""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.db import DatabaseError
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -53,13 +53,3 @@ def metrics(request: HttpRequest) -> HttpResponse:
     registry.register(MultiProcessCollector(None) if WORKERS_FOLDER in os.environ else OWN)  # type: ignore[no-untyped-call]
     registry.register(Archive())
     return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
-
-
-@require_safe
-def healthz(request: HttpRequest) -> JsonResponse:
-    """Say whether this server can do its work."""
-    try:
-        Session.objects.exists()
-    except DatabaseError:
-        return JsonResponse({"ok": False, "reason": "The database does not answer."}, status=503)
-    return JsonResponse({"ok": True})

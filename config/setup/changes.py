@@ -3,24 +3,32 @@
 import codecs
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 
 import msgspec
 from django.conf import settings
 from django.core.management import CommandError
+from msgspec.structs import replace
 
 from engine.agents import edits
 from engine.agents.edits import Edit
 
 
 class Record(msgspec.Struct):
+    """What one set-up did, and how it connected the agent."""
+
     edits: list[Edit] = []
     folders: list[str] = []  # that had to be made
     gateway: bool = True
+    server: str = ""  # a team's
+    key: str = ""  # the user's Turnleaf key, which the edits hold too
+    made_by: str = ""  # the installation, to whose files the edits point
 
 
 @dataclass
@@ -56,26 +64,34 @@ class Changes:
 
     def undo(self) -> "Changes":
         """Plan to take back every recorded edit that still stands."""
-        for edit in reversed(_record(self.agent).edits):
+        for edit in reversed(record_of(self.agent).edits):
             with _naming(edit.path):
                 if (text := edits.undone(edit, before := self._text(edit.path))) != before:
                     self.undone.append(edit)
                     self.texts[edit.path] = text
         return self
 
-    def write_made(self, *, gateway: bool = True) -> None:
-        """Write the record first, so that `--undo` also takes back a set-up that broke off."""
-        record = _record(self.agent)
+    def write_made(self, new: Record | None = None) -> None:
+        """Write the record first, so that `--undo` also takes back a set-up that broke off.
+
+        With `new`, the edits take the place of the recorded ones, and are not added to them.
+        """
+        record = record_of(self.agent)
         missing = (takewhile(lambda folder: not folder.exists(), Path(path).parents) for path in self.texts)
         made = [*record.folders, *{str(folder) for folders in missing for folder in folders}]
-        self._write_record(Record([*record.edits, *self.edits], made, gateway))
+        self._write_record(replace(record, edits=[*record.edits, *self.edits], folders=made))
         self._write()
-        if self.undone:
-            self._write_record(Record(self.edits, made, gateway))
+        if new:
+            self._write_record(replace(new, edits=self.edits, folders=made))
+
+    def changed_since(self) -> list[str]:
+        """List the files in which a recorded setting no longer stands. Call this after `undo`."""
+        settings_ = [edit for edit in record_of(self.agent).edits if edit.new not in ("", "{}")]  # not what holds them
+        return sorted({edit.path for edit in settings_ if edit not in self.undone})
 
     def write_undone(self) -> None:
         self._write()
-        for folder in sorted(_record(self.agent).folders, reverse=True):
+        for folder in sorted(record_of(self.agent).folders, reverse=True):
             with suppress(OSError):  # the agent has put something of its own there
                 Path(folder).rmdir()
         _record_path(self.agent).unlink(missing_ok=True)
@@ -103,14 +119,12 @@ def agents_set_up() -> list[str]:
     return sorted(path.stem for path in (settings.HOME / "setup").glob("*.json"))
 
 
-def recorded(agent: str) -> list[Edit]:
-    """List what `turnleaf setup` wrote for an agent."""
-    return _record(agent).edits
+def installation() -> str:
+    return f"{version('turnleaf')} {sys.executable}"
 
 
-def door(agent: str) -> bool | None:
-    """Say whether an agent was set up with the gateway. None if it is not set up."""
-    return _record(agent).gateway if _record_path(agent).exists() else None
+def set_up_at(agent: str) -> float:
+    return _record_path(agent).stat().st_mtime
 
 
 def write(path: Path, text: str, encoding: str = "utf-8") -> None:
@@ -132,7 +146,7 @@ def _record_path(agent: str) -> Path:
     return settings.HOME / "setup" / f"{agent}.json"
 
 
-def _record(agent: str) -> Record:
+def record_of(agent: str) -> Record:
     path = _record_path(agent)
     with _naming(str(path)):
         return msgspec.json.decode(path.read_bytes(), type=Record) if path.exists() else Record()

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 from engine.agents.logs import LogError
-from tests.bench import figures, history, plugin, scale, search, servers
+from tests.bench import figures, history, plugin, scale, search, servers, start
 
-PARTS = figures.PARTS | search.PARTS
+PARTS = figures.PARTS | search.PARTS | start.PARTS
 PARTS |= {part.__name__: part for part in (scale.crowd, scale.long_session, scale.no_id, scale.notes, plugin.plugin)}
 VERDICTS = {True: ": met", False: ": **missed**", None: ""}
 

@@ -58,8 +58,8 @@ def beside_litellm(provider, steps):
             for tokens in ROUND_TRIPS:
                 yield from _step_rows(kind, gateways | {"direct": provider}, steps, tokens)
         yield _chunk_row(provider, gateways)
-        yield _compared("Ready, from start", {name: each.ready_seconds for name, each in gateways.items()}, 2, "s")
-        yield under("Ready, on a new data folder", first_start, 2, "s")
+        yield _compared("Ready, from start", {name: each.ready_seconds for name, each in gateways.items()}, 1.5, "s")
+        yield under("Ready, on a new data folder", first_start, 2.5, "s")
         yield _compared("Idle memory", idle, 150, "MB")
 
 

@@ -46,8 +46,11 @@ def long_session(provider, steps):
         with servers.turnleaf(provider, home, 200_000) as turnleaf:
             turnleaf.settle()
             first = _cpu(turnleaf, lambda: agent.reconnect(turnleaf).step("ok"))
+        with servers.turnleaf(provider, home, 200_000) as turnleaf:
+            at_once = agent.reconnect(turnleaf).step("ok")
     yield under(f"Planning a rollover at {LONG_STEPS:,} steps", planning, 300, "ms")
     yield under("Its first step after a restart", first / 1000, 1, "s")
+    yield under("The same, sent the moment that the server is ready", at_once / 1000, 1, "s")
 
 
 def no_id(provider, steps):

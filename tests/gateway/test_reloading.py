@@ -28,4 +28,4 @@ def test_allowed_hosts_come_and_go(start_server):
     server = start_server()
     for config, status in (('[server]\nallowed_hosts = ["team.test"]', 200), ("", 400)):
         server.configure(config)
-        assert server.fetch("GET", "/healthz", headers={"host": "team.test"}).status == status
+        assert server.fetch("GET", "/widget.js", headers={"host": "team.test"}).status == status

@@ -18,6 +18,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from config import address, background
+from config.cli import importing
 from config.management.base import ArchiveCommand
 from config.options import Environment, complaints, with_upstreams
 from config.stores import WAIT_SECONDS
@@ -151,6 +152,8 @@ def _run(listener: socket.socket, workers: int) -> None:
         timeout_worker_healthcheck=20,  # a worker that starts on a busy machine is not a hung one
     )
     if workers == 1:
+        with importing():
+            config.load()
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # uvicorn raises it again once it has stopped: no traceback then
         uvicorn.Server(config).run([listener])
         return

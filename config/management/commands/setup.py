@@ -13,7 +13,7 @@ from config.cli import USERS_ENVIRONMENT
 from config.connection import Connection, add_door_flag, add_flags, connect, program_of, wants_gateway
 from config.management.base import ArchiveCommand, terminal_safe
 from config.setup import login
-from config.setup.changes import Changes, agents_set_up, door
+from config.setup.changes import Changes, Record, agents_set_up, installation, record_of
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import LaunchError
 from engine.gateway import keys
@@ -52,11 +52,13 @@ class Command(ArchiveCommand):
         if at_login := not (connection.is_remote or is_foreign or login.is_installed(port)):
             lines += [str(login.path()), f"  start Turnleaf at login, on port {port}"]
         how = "by its plugin and the gateway" if gateway else "by its plugin alone"
-        if not lines and door(agent) in (gateway, None):
+        team = connection.server if connection.is_remote else ""
+        new = Record(gateway=gateway, server=team, key=connection.key, made_by=installation())
+        if not lines and replace(record_of(agent), edits=[], folders=[]) == new:
             return f"{agent} already works with Turnleaf, {how}."
         if not self._agreed(lines, options):
             return "Nothing was changed."
-        changes.write_made(gateway=gateway)
+        changes.write_made(new)
         if not connection.is_remote:
             (settings.HOME / address.PORT_FILE).write_text(str(port))
         if at_login:
