@@ -11,13 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 from config.management.base import TurnleafCommand
 from config.sections import UpstreamUrl
 from config.setup.changes import Changes
-from engine.agents.dsh.launch import FOLDER, PATCH
+from engine.agents.dsh.launch import FOLDER, MODULE, PATCH
 from engine.agents.edits import Edit
 from engine.context.identity import hashed
 
 
 class Command(TurnleafCommand):
-    help = "Add the button and /smart-compact to dsh's web UI, or remove them."
+    help = "Add Turnleaf's plugin to dsh, with the button in its web UI, or remove it."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["install", "remove"])
@@ -37,7 +37,10 @@ def _install(home: Path, url: str) -> str:
     row = {"id": "turnleaf", "name": str(folder / "index.js"), "config": {"home": str(settings.HOME), "url": url}}
     changes.remove(_line(home))  # so that the record never takes an earlier line of ours for the user's
     changes.make([_line(home, json.dumps({"insert": [row]}, ensure_ascii=False))])
-    shutil.copytree(settings.ASSETS / "static/dsh-plugin", folder, dirs_exist_ok=True)
+    module = settings.ASSETS / "static" / MODULE
+    shutil.copytree(module.parent, folder, ignore=shutil.ignore_patterns("host.js"), dirs_exist_ok=True)
+    # dsh serves the button's half from here. The other stays with the files that it shares, and is upgraded with them.
+    (folder / module.name).write_text(f"export * from {json.dumps(module.as_uri())};\n")
     changes.write_made()
     return f"Installed in {folder}. Restart dsh's web UI to see the button."
 

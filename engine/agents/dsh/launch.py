@@ -1,4 +1,4 @@
-"""Starting dsh, with the button and the commands as a patch over its profile."""
+"""Starting dsh, with Turnleaf's plugin as a patch over its profile."""
 
 import json
 
@@ -7,43 +7,30 @@ from engine.agents.starting import Launch, Launcher, Start
 
 PATCH = "cordis.patch.yml"
 FOLDER = "turnleaf-dsh"  # in dsh's own, where `turnleaf plugin install` puts the plugin
-BASE_URL = "DEEPSEEK_BASE_URL"
-DEEPSEEK = "https://api.deepseek.com"
+MODULE = "plugins/dsh/index.js"
 
 
 def prepare(start: Start) -> Launch:
     if start.arguments[:1] == ["plugin"]:
         return Launch(start.arguments)
-    provider = start.environment.get(BASE_URL) or _default_provider(start)
     at = int(bool(start.arguments) and not start.arguments[0].startswith("-"))  # a bare profile name must come first
-    arguments = [*start.arguments[:at], "--patch", _patch(start), *start.arguments[at:]]
-    return Launch(arguments, {BASE_URL: start.connect(provider)})
+    return Launch([*start.arguments[:at], "--patch", _patch(start), *start.arguments[at:]])
 
 
 def set_up(start: Start) -> list[Edit]:
     home = start.folder("DSH_HOME", "~/.dsh")
-    loader = start.loader(home / "turnleaf-setup.mjs", "run/dsh.js")
+    loader = start.loader(home / "turnleaf-setup.mjs", MODULE)
     entry = json.dumps({"insert": [{"id": "turnleaf-setup", "name": loader.path}]}, ensure_ascii=False)
     return [loader, Edit(str(home / PATCH), "yaml", ("written by `turnleaf setup`",), entry)]
 
 
-def _default_provider(start: Start) -> str:
-    """Return the base URL that this version of dsh uses by default.
-
-    Version 0.1 speaks Chat Completions. Later ones speak Messages, which DeepSeek serves at another path.
-    """
-    return DEEPSEEK if start.ask("--version").startswith("0.1.") else f"{DEEPSEEK}/anthropic"
-
-
 def _patch(start: Start) -> str:
-    rows: list[object] = [{"id": "turnleaf-reroute", "name": str(start.static / "run/dsh.js")}]
+    """Write the patch for one run. dsh refuses two copies of a package, so it turns off an installed one."""
     is_installed = (start.folder("DSH_HOME", "~/.dsh") / FOLDER).exists()
-    if not is_installed:
-        plugin = start.static / "dsh-plugin/index.js"
-        config = {"home": str(start.home), "url": start.variables.get("TURNLEAF_SERVER", "")}
-        rows.append({"id": "turnleaf", "name": str(plugin), "config": config})
-    path = start.home / ("dsh-reroute.yml" if is_installed else "dsh-patch.yml")
-    text = json.dumps([{"insert": rows}], ensure_ascii=False)
+    rows: list[object] = [{"id": "turnleaf", "disabled": True}] if is_installed else []
+    rows.append({"insert": [{"id": "turnleaf-run", "name": str(start.static / MODULE)}]})
+    path = start.home / ("dsh-replace.yml" if is_installed else "dsh-patch.yml")
+    text = json.dumps(rows, ensure_ascii=False)
     if not path.exists() or path.read_text("utf-8") != text:  # another dsh may be reading it
         path.write_text(text, "utf-8")
     return str(path)

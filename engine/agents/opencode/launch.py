@@ -1,4 +1,4 @@
-"""Starting opencode, with a plugin that reroutes whichever provider it uses."""
+"""Starting opencode, with Turnleaf's plugin."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, LaunchError, Start
 from engine.wire.codec import dumps_text, object_in
 
-MODULE = "run/opencode.js"
+MODULE = "plugins/opencode/index.js"
 CONFIG = "OPENCODE_CONFIG_CONTENT"  # opencode merges it with the user's files
 
 

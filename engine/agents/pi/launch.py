@@ -1,11 +1,11 @@
-"""Starting pi, with an extension that reroutes whichever provider it uses."""
+"""Starting pi, with Turnleaf's extension."""
 
 from pathlib import Path
 
 from engine.agents.edits import Edit
 from engine.agents.starting import Launch, Launcher, Start
 
-MODULE = "run/pi.js"
+MODULE = "plugins/pi/index.js"
 SUBCOMMANDS = {"install", "remove", "uninstall", "update", "list", "config"}  # they must come first, and call no model
 
 
