@@ -24,8 +24,9 @@ from config.setup.changes import Changes
 from config.supervisor import TURNLEAF
 from engine.agents.launchers import LAUNCHERS
 from engine.agents.starting import Start
+from engine.archive.git import repository_root
 from engine.archive.models import Session
-from engine.archive.projects import project_of, repository_root
+from engine.archive.projects import project_of
 from engine.archive.sessions import UnknownSessionError, by_start, owner
 from engine.context.amounts import parse_budget
 from engine.gateway import keys, launch_headers, upstreams
@@ -137,7 +138,10 @@ def connect(options: dict[str, Any], *, needs_server: bool = True) -> Connection
         raise CommandError(f"A Turnleaf key is {keys.PREFIX} and 48 more characters. Copy the whole of yours.")
     told = {name: str(options[name]) for name in launch_headers.NAMES if options.get(name) is not None}
     if "project" in told:
-        told["project"] = str(repository_root(Path(told["project"]).expanduser().resolve()))
+        folder = Path(told["project"]).expanduser().resolve()
+        told["project"] = str(
+            repository_root(folder) if remote or key else folder
+        )  # a server looks up only its owner's
     if "from" in told and not (remote or key):
         told["from"] = _session_id(told["from"], told.get("project", ""))
     connection = Connection(remote and _checked(remote, "The server's URL"), bool(remote), key, told)

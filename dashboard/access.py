@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext as _
 
-from engine.archive.models import Session
+from engine.archive.models import Note, Session
 from engine.archive.sessions import owner, stored_name
 from engine.gateway import access, keys
 
@@ -50,6 +50,12 @@ def needs_key(request: HttpRequest) -> bool:
 
 def sessions_of(user: User | AnonymousUser) -> QuerySet[Session]:
     return Session.objects.filter(user=user) if isinstance(user, User) else Session.objects.none()
+
+
+def projects_of(user: User | AnonymousUser) -> list[str]:
+    """List the projects in which a user has a session, a note or a pin."""
+    tables = sessions_of(user), Note.objects.filter(user=user.pk)
+    return sorted({path for rows in tables for path in rows.values_list("project", flat=True).distinct()} - {""})
 
 
 def find_session(user: User | AnonymousUser, name: str) -> Session | None:

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from ninja import Query, Router
+from ninja.errors import HttpError
 
 from dashboard.access import session_of, sessions_of
 from dashboard.api import schemas
@@ -11,7 +12,7 @@ from dashboard.api.schemas import MAX_SEQ, Items
 from engine.archive.models import Session
 from engine.archive.projects import project_name, project_of
 from engine.context.anchor import work_since_notes
-from engine.operations.notes import write_note
+from engine.operations.notes import TooLongError, save_note
 from engine.operations.snapshots import head_snapshot
 from engine.search import find
 
@@ -63,7 +64,10 @@ def notes(request: Asked, id: str) -> object:
 def edit_note(request: Asked, id: str, note: schemas.NoteEdit) -> object:
     """Write a new version of a note. Earlier versions are kept."""
     session = session_of(request.auth, id)
-    write_note(session, note.name, note.text)
+    try:
+        save_note(session, note.name, note.text)
+    except TooLongError as too_long:
+        raise HttpError(413, str(too_long)) from None
     return _notes(session)
 
 

@@ -8,6 +8,7 @@ from django.utils.translation import get_language
 from msgspec import Struct
 
 from dashboard.pages.lines import preview
+from dashboard.pages.notes import Shown, shown_in
 from dashboard.pages.words import speaker
 from engine.archive import trees
 from engine.archive.mends import in_force
@@ -33,7 +34,7 @@ class Contents(Struct, frozen=True):
     seen: dict[int, bool]  # by seq: whether the model sees it whole, and not as a pointer or an excerpt
     largest: list[Item]
     notes: list[tuple[Note, int]]  # each with the number of events of work since it was written
-    former_notes: list[str]  # the names of those that were deleted, or lie on another branch
+    memory: Shown
     archived_tokens: int
     abandoned: set[int]  # the windows that were opened on another branch
 
@@ -57,7 +58,6 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
     # A snapshot leaves out all thinking that a new window would drop, but that of the live one is sent.
     since = max(snapshot.window.at, session.thoughts_after)
     thoughts = (e for e in snapshot.lineage if traits.binds_thinking and e.prefix_hash and e.seq > since)
-    names = set(session.notes.values_list("name", flat=True).distinct())
     largest = []
     for event in nlargest(LARGEST, shown, key=lambda event: event.tokens):
         block = calls.get(event.block.call_id, event.block)  # a result is best known by its call
@@ -69,7 +69,7 @@ def _contents(session: Session, stamp: Hashable) -> Contents:
         seen={event.seq: event.seq not in shortened for event in (*shown, *thoughts)},
         largest=largest,
         notes=[(note, len(work_since_notes(snapshot.lineage, [note]))) for note in snapshot.notes],
-        former_notes=sorted(names - {note.name for note in snapshot.notes}),
+        memory=shown_in(session),
         archived_tokens=snapshot.budget.scaled(tokens_of(archived)),
         abandoned={window.number for window in windows if window.at not in on_path},
     )

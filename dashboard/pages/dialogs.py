@@ -12,7 +12,7 @@ from dashboard.access import sessions_of
 from engine.archive import trees
 from engine.archive.tree import Tree
 from engine.context.identity import hashed
-from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
+from engine.maintenance.forgetting import NotErasedError, copies, forget, sub_agents
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
 from engine.operations.undo import undo
@@ -50,8 +50,7 @@ def operate(request: HttpRequest, pk: int, action: str) -> HttpResponse:
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     session = get_object_or_404(sessions_of(request.user), pk=pk)
     children = sub_agents(session)
-    forks = sessions_of(request.user).filter(forked_from=session.name).exclude(pk__in=[each.pk for each in children])
-    context = {"session": session, "children": children, "forks": forks}
+    context = {"session": session, "children": children, "copies": list(copies([session], besides=children))}
     if request.method == "GET":
         return render(request, "pages/delete.html", context)
     try:

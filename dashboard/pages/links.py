@@ -39,3 +39,7 @@ def number_in(request: HttpRequest, key: str) -> int:
         return min(max(int(request.GET.get(key, "")), 0), LARGEST)
     except ValueError:
         return 0
+
+
+def project_url(path: str) -> str:
+    return f"/projects/?{urlencode({'path': path})}"

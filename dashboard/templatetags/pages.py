@@ -8,6 +8,8 @@ from django.utils.safestring import SafeString
 
 from dashboard.pages import days, links, markup, words
 from engine.archive.compression import printable
+from engine.context.authorship import Line, attributed
+from engine.context.events import Note
 from engine.operations.billing import dollars
 from engine.operations.receipts import step_line
 
@@ -42,3 +44,8 @@ def transcript_url(
     place = {"seq": seq, "from": start, "at": at}
     address = links.session_url(context["session"].name, view=view, branch=shown.branch, **place)
     return f"{address}#transcript"
+
+
+@register.filter
+def note_lines(note: Note) -> list[Line]:
+    return attributed(note.text, note.user_lines)

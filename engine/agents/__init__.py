@@ -20,7 +20,7 @@ from engine.wire.request import Request
 AGENTS = (dsh.AGENT, claude.AGENT, codex.AGENT, opencode.AGENT, pi.AGENT)
 BUDGET_HEADER = "x-turnleaf-budget"
 PROJECT_HEADER = "x-turnleaf-project"
-_OUR_TEXT = re.compile(r"\s*(?:<system-reminder>\s*)?\[smart-compact (reminder|notice|project)\]")
+_OUR_TEXT = re.compile(r"\s*(?:<system-reminder>\s*)?\[smart-compact (reminder|notice)\]")
 _UNREAD = tuple(start for agent in AGENTS for start in agent.unread)
 
 

@@ -61,7 +61,6 @@ class TreeCache:
     shrunk: Shrunk = field(default_factory=dict)
     rendering: Rendering | None = None
     archived_prompts: set[tuple[int, int]] = field(default_factory=set)  # window numbers and prompt hashes
-    project_read_for: int = 0  # the window whose opening was last looked for, which spares its later steps a query
     tokens_left_out: dict[int, int] = field(default_factory=dict)  # by window: how much larger the history is
     last_usage: UsageRecord | None = None  # the main conversation's newest
     calls_at_last_usage: int | None = None  # the session's count then, which shows whether another server made one

@@ -10,11 +10,14 @@ from pathlib import Path
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db import DatabaseError
+from django.db.models import F, QuerySet
 
 from engine.agents.folders import stated_folder
+from engine.archive import git
 from engine.archive.compression import printable
-from engine.archive.models import Session
+from engine.archive.db import writing
+from engine.archive.models import Note, Repository, Session
 from engine.archive.sessions import OWNER, shortened
 from engine.context.events import Event, Kind, Role
 
@@ -36,12 +39,35 @@ def project_of(folder: str, user_id: int) -> str:
     """
     if _NO_PROJECT.fullmatch(folder := _normalised(folder)):
         return ""
+    if not (path := _on_disk(folder, user_id)):
+        return project_name(_AGENTS_WORKTREE.sub("", folder))
+    if git.is_home(root := git.repository_root(path)) or not (project := project_name(str(root))):
+        return ""
+    with suppress(DatabaseError):  # the next look tries again
+        _follow_rename(user_id, project)
+    return project
+
+
+def _on_disk(folder: str, user_id: int) -> Path | None:
     if User.objects.filter(pk=user_id, username=OWNER).exists():
         with suppress(OSError, RuntimeError, ValueError):
             if (path := Path(folder)).is_absolute() and path.is_dir():
-                root = repository_root(path.resolve())
-                return "" if _is_home(root) else project_name(str(root))
-    return project_name(_AGENTS_WORKTREE.sub("", folder))
+                return path.resolve()
+    return None
+
+
+def _follow_rename(user_id: int, project: str) -> None:
+    """Give a repository that is met for the first time the sessions and notes of one with its history that has gone."""
+    known, notes = Repository.objects.filter(user_id=user_id), Note.objects.filter(user_id=user_id)
+    if known.filter(project=project).exists() or not (commit := git.first_commit(Path(project))):
+        return
+    gone = [row.project for row in known.filter(first_commit=commit) if not Path(row.project).exists()]
+    with writing():
+        if len(gone) == 1 and not notes.filter(project=project).exists():
+            notes.filter(project=gone[0]).update(project=project)
+            Session.objects.filter(user_id=user_id, project=gone[0]).update(project=project, version=F("version") + 1)
+            known.filter(project=gone[0]).delete()
+        known.get_or_create(user_id=user_id, project=project, defaults={"first_commit": commit})
 
 
 def project_name(folder: str) -> str:
@@ -52,21 +78,6 @@ def project_name(folder: str) -> str:
     return shortened(name, MAX_CHARS)
 
 
-def repository_root(folder: Path) -> Path:
-    """Find the root of the git repository that holds a folder, else the folder. Worktrees share their main one's."""
-    # A repository of dotfiles in the home folder does not make one project of everything below it.
-    for root in takewhile(lambda root: not _is_home(root), (folder, *folder.parents)):
-        if (git := root / ".git").is_dir():
-            return root
-        if git.is_file():
-            linked = (root / git.read_text(errors="replace").removeprefix("gitdir:").strip()).resolve()
-            if linked.parent.name != "worktrees":
-                return root
-            shared = linked.parents[1]
-            return shared.parent if shared.name.startswith(".") else shared  # the latter is a bare repository
-    return folder
-
-
 def folder_in(agent: str, system: str, events: Iterable[Event]) -> str:
     """Find the folder that an agent names in its system prompt, or in its own texts before the first reply."""
     opening = takewhile(lambda event: event.block.role is not Role.ASSISTANT, events)
@@ -74,15 +85,30 @@ def folder_in(agent: str, system: str, events: Iterable[Event]) -> str:
     return stated_folder(agent, [system, *own])
 
 
-def assign(session: Session, folder: str) -> None:
-    """Give a session the project of a folder, unless it has one. A sub-agent that names none takes its parent's."""
+def assign(session: Session, folder: str, *, project: str = "") -> None:
+    """Give a session its project and worktree, unless it has them. A sub-agent that names none takes its parent's.
+
+    `folder` is where the agent works, and `project` one that a person or a launcher has named instead.
+    """
     if session.project:
         return
-    if folder:
-        session.set_project(project_of(folder, session.user_id))
+    if project or folder:
+        session.set_project(project_of(project or folder, session.user_id))
+        session.set_worktree(*_worktree(session, _normalised(folder or project)))
     elif session.parent_name:
         parent = Session.objects.filter(user_id=session.user_id, name=session.parent_name)
         session.set_project(parent.values_list("project", flat=True).first() or "")
+
+
+def _worktree(session: Session, folder: str) -> tuple[str, str]:
+    """Find the root and the branch of the checkout that holds a folder. The root is "" if it is the project's own."""
+    if path := _on_disk(folder, session.user_id):
+        root = git.checkout_root(path)
+        folder, branch = str(root), git.branch_of(root)
+    else:
+        is_inside = folder.startswith(f"{session.project}/") and not _AGENTS_WORKTREE.search(folder)
+        folder, branch = session.project if is_inside else folder, ""
+    return "" if (name := project_name(folder)) == session.project else name, printable(branch)[:255]
 
 
 def sessions_in(user_id: int, project: str) -> QuerySet[Session]:
@@ -97,7 +123,3 @@ def _normalised(folder: str) -> str:
     if _WINDOWS.match(folder):
         return folder[0].upper().replace("\\", "/") + ntpath.normpath(folder)[1:].replace("\\", "/")
     return posixpath.normpath(re.sub("^/+", "/", folder))
-
-
-def _is_home(folder: Path) -> bool:
-    return folder == Path.home().resolve() or not project_name(str(folder))

@@ -8,7 +8,7 @@ import msgspec
 
 from engine.archive import models
 from engine.archive.compression import checksum, pack, pack_bytes, printable, unpack, unpack_bytes
-from engine.context.events import Block, Event, Kind, Role, Tag, Tail, Trigger, Window
+from engine.context.events import Block, Event, Kind, Memory, Role, Tag, Tail, Trigger, Window
 from engine.context.notes import Version
 
 _PLACE = ("seq", "parent", "tokens", "time", "tag", "topic", "window", "key", "seal")
@@ -82,6 +82,7 @@ def window_row(session: models.Session, window: Window) -> models.Window:
         previous=window.previous,
         held=window.held,
         tail=msgspec.to_builtins(window.tail),
+        memory=msgspec.to_builtins(window.memory),
     )
 
 
@@ -99,10 +100,20 @@ def window_of(row: models.Window) -> Window:
         previous=row.previous,
         held=row.held,
         tail=msgspec.convert(row.tail, Tail | None),
+        memory=msgspec.convert(row.memory, Memory | None),
     )
 
 
 def note_of(row: models.Note) -> Version:
-    place = row.at if row.place is None else row.place
-    lines = tuple(row.user_lines or ())
-    return Version(row.name, row.shared, row.text, row.at, place, row.created.timestamp(), row.by_model, lines)
+    return Version(
+        name=row.name,
+        shared=row.shared,
+        added=row.text,
+        at=row.at,
+        place=row.at if row.place is None else row.place,
+        time=row.created.timestamp(),
+        by_model=row.by_model,
+        user_lines=tuple(row.user_lines or ()),
+        origin=row.origin,
+        providers=tuple(row.providers),
+    )

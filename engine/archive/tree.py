@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 from django.db import DatabaseError
@@ -161,12 +162,20 @@ class Tree:
 
     def save_with(self, window: models.Window, *writes: Callable[[], object]) -> None:
         """Open a window, but only together with every event that it leaves out (law 1)."""
-        self.attach(window)
-        self._writes += writes
-        try:
+        with self.all_or_nothing():
+            self.attach(window)
+            self._writes += writes
             self.save()
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Take back the windows, notes and writes that a block has queued, if it fails."""
+        rows, writes, notes, windows = len(self._rows), len(self._writes), len(self.index.notes), dict(self.windows)
+        try:
+            yield
         except BaseException:
-            del self.index.windows[window.number], self._rows[-1], self._writes[len(self._writes) - len(writes) :]
+            del self._rows[rows:], self._writes[writes:], self.index.notes[notes:]
+            self.index.windows = windows
             raise
 
     def _write(self, version: int) -> None:

@@ -1,24 +1,22 @@
 """The anchor with which one session hands its work over to another."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from engine.context.anchor import Anchor, AnchorInput, write_anchor
 from engine.context.events import Window
-from engine.context.notes import by_author
+from engine.context.notes import by_the_model
 from engine.context.snapshot import Snapshot
 
 
-def inherited_anchor(source: Snapshot, heir: Snapshot, name: str, pins: Sequence[str]) -> Anchor:
+def inherited_anchor(source: Snapshot, heir: Snapshot, name: str) -> Anchor:
     """Write the anchor of all of the session `name`, to the size of its heir's window and for its heir's tools."""
-    models_notes, user_notes = by_author(source.notes)
     given = AnchorInput(
         number=heir.next_number,
         path=source.lineage,
         cut=source.at + 1,
         kept=(),
-        notes=models_notes,
-        user_notes=user_notes,
-        pins=pins,
+        notes=by_the_model(source.notes),
+        user_notes=[note for note in source.notes if note.user_lines],
         tasks=source.tasks,
         wordings=source.wordings,
         is_subagent=source.is_subagent,

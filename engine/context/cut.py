@@ -10,9 +10,9 @@ from engine.context import standing, user_messages, view
 from engine.context.anchor import AnchorInput, write_anchor
 from engine.context.budget import Band, Budget
 from engine.context.events import Event, Tag, Trigger, Window
-from engine.context.notes import by_author
+from engine.context.notes import by_the_model
 from engine.context.snapshot import Snapshot
-from engine.context.tokens import tokens_of
+from engine.context.tokens import count, tokens_of
 
 ANCHOR_CHARS_PER_FREE_TOKEN, MIN_ANCHOR_CHARS = 0.6, 500
 MATERIAL_RATIO = 0.6  # what was handed over with a request stays, if the window is then no fuller than this
@@ -90,16 +90,13 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
     spare = 0 if trigger in _CLEAN_PAGE else budget.share(MATERIAL_RATIO) - taken
     first, newest = (tuple(e.seq for e in said if e.seq not in tail) for said in user_messages.to_keep(snapshot, spare))
     cut, kept = snapshot.path[start].seq, {*first, *newest}
-    models_notes, user_notes = by_author(snapshot.notes)
     anchor = write_anchor(
         AnchorInput(
             number=snapshot.next_number,
             path=snapshot.lineage,
             cut=cut,
             kept=kept,
-            notes=models_notes,
-            user_notes=user_notes,
-            pins=snapshot.pins,
+            notes=by_the_model(snapshot.notes),
             tasks=snapshot.tasks,
             wordings=snapshot.wordings,
             is_subagent=snapshot.is_subagent,
@@ -127,7 +124,8 @@ def _next_window(snapshot: Snapshot, trigger: Trigger, tail_tokens: int) -> tupl
 
 def _anchor_chars(snapshot: Snapshot) -> int:
     """Size an anchor. Beside a system prompt that nearly fills the model, it takes a fifth of what is left."""
-    free = snapshot.budget.window_share(1) - snapshot.prompt_tokens
+    pinned = count(snapshot.memory.text) if snapshot.memory else 0
+    free = snapshot.budget.window_share(1) - snapshot.prompt_tokens - pinned
     return min(snapshot.budget.anchor_chars, max(int(free * ANCHOR_CHARS_PER_FREE_TOKEN), MIN_ANCHOR_CHARS))
 
 

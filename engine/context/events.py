@@ -161,6 +161,13 @@ class Label(Struct, frozen=True):
     topic: str = ""
 
 
+class Memory(Struct, frozen=True):
+    """The pins and notes that a window opens with, as the model reads them."""
+
+    text: str
+    revision: int  # how many changes of a person's to the session's notes and pins it holds
+
+
 class Window(Struct, frozen=True):
     """What the model sees from a place in the tree onwards. The defaults are a session's first window."""
 
@@ -176,6 +183,7 @@ class Window(Struct, frozen=True):
     previous: int = 0  # the window that undo goes back to
     held: bool = False  # the agent has put it in place of its history, for good
     tail: Tail | None = None  # of a window that a plugin applies, whose anchor is then its whole opening
+    memory: Memory | None = None  # of a window that Turnleaf planned
 
     @property
     def by_plugin(self) -> bool:
@@ -197,7 +205,7 @@ class Note(Struct, frozen=True):
     text: str
     at: int  # the event after which it was written
     time: float
-    user_lines: tuple[str, ...] = ()  # those of its lines that a person wrote
+    user_lines: tuple[str, ...] = ()  # the passages of it that a person wrote
 
 
 class Task(Struct, frozen=True):

@@ -1,20 +1,31 @@
-"""What a note says on a path, given its versions.
+"""What a note says on a path, given its versions, and what a person's edit or restoring makes of it.
 
-The model's versions follow the tree, so a rewind takes them back. The lines that a person wrote are on every path, and
-stay until a person removes them (law 11).
+The model's versions follow the tree, so a rewind takes them back. What a person wrote is on every path, and stays until
+a person removes it (law 11). Pins are the passages of a note that only a person writes.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from difflib import SequenceMatcher
-from itertools import count, pairwise
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 
 from msgspec import Struct
 
+from engine.context.authorship import (
+    Line,
+    attributed,
+    edited,
+    merged,
+    models_lines,
+    passages_in,
+    text_of,
+    with_passages,
+    without_passages,
+)
 from engine.context.events import Note
 
+PINS = ""  # the name of the note that holds them, which the model cannot give
 MIN_SHARED = 256  # characters. A version that shares fewer with the one before is stored whole
+RECENT_VERSIONS = 20  # an edit that does not name its base is taken to have begun from one of these
 
 
 class Version(Struct, frozen=True):
@@ -27,7 +38,9 @@ class Version(Struct, frozen=True):
     place: int  # it holds on the paths through this event. A person's takes the place of the version that they edited
     time: float
     by_model: bool = True
-    user_lines: tuple[str, ...] = ()  # in a person's version, all that are theirs
+    user_lines: tuple[str, ...] = ()  # in a person's version, all the passages that are theirs
+    origin: str = ""  # the session that it came from, if that is not the note's own
+    providers: tuple[str, ...] = ()  # those of that session
 
 
 class NoteHistory(Struct, frozen=True):
@@ -46,15 +59,14 @@ class NoteHistory(Struct, frozen=True):
                 break
         return "".join(reversed(pieces))
 
-    def shared_with(self, text: str) -> int:
-        """Count the characters at the start of a new version that need not be stored again."""
-        last = self.text(len(self.versions) - 1)
-        differing = (i for i, one, other in zip(count(), last, text, strict=False) if one != other)
-        shared = len(last) if text.startswith(last) else next(differing, len(text))
-        return shared if shared >= MIN_SHARED else 0
+    def texts(self) -> Iterator[tuple[Version, str]]:
+        """Yield each version with its whole text."""
+        text = ""
+        for version in self.versions:
+            yield version, (text := text[: version.shared] + version.added)
 
     def user_lines(self, index: int | None = None) -> tuple[str, ...]:
-        """List the lines that are a person's now, or were at a version."""
+        """List the passages that are a person's now, or were at a version."""
         versions = self.versions[: None if index is None else index + 1]
         return next((version.user_lines for version in reversed(versions) if not version.by_model), ())
 
@@ -63,20 +75,94 @@ class NoteHistory(Struct, frozen=True):
         holding = ((version.place, i) for i, version in enumerate(self.versions) if version.place in places)
         return max(holding, default=(0, -1))[1]
 
+    def read(self, index: int, passages: Sequence[str]) -> str:
+        """Return a version's text with these passages of a person's, in place of those of its own time."""
+        withdrawn = Counter(self.user_lines(index)) - Counter(passages)
+        return with_passages(without_passages(self.text(index), withdrawn.elements()), passages)
+
     def on_path(self, places: Collection[int]) -> Note:
-        """Return the note as the model reads it there: the version that holds, with all of a person's lines."""
-        index, lines = self.live_index(places), self.user_lines()
-        version, text = self.versions[index], self.text(index)
-        if withdrawn := _keys(self.user_lines(index)) - _keys(lines):
-            text = without_lines(text, withdrawn)
-        return Note(version.name, with_lines(text, lines), version.at, version.time, lines)
+        """Return the note as the model reads it there: the version that holds, with all that is a person's."""
+        index, passages = self.live_index(places), self.user_lines()
+        version = self.versions[index]
+        return Note(version.name, self.read(index, passages), version.at, version.time, passages)
+
+    def lines_on(self, places: Collection[int]) -> list[Line]:
+        return attributed(self.read(self.live_index(places), self.user_lines()), self.user_lines())
+
+    def first_writers(self) -> dict[str, Version]:
+        """Find, for each line that a model has written, the version in which it first did."""
+        writers: dict[str, Version] = {}
+        for version, text in self.texts():
+            if version.by_model:
+                for line in text[text.rfind("\n", 0, version.shared) + 1 :].split("\n"):
+                    writers.setdefault(line, version)
+        return writers
+
+    def after_edit(self, places: Collection[int], text: str, base: str | None, seen: str | None) -> list[Line] | None:
+        """Merge a person's text into the note as it is now. None if both change the same lines.
+
+        `base` is the text that the person began from. After a conflict, `seen` is the one that they were then shown,
+        and have chosen their own over. What a person wrote in that one stays all the same.
+        """
+        now = self.lines_on(places)
+        if base is None:
+            return edited(now, text, self._recently_by_model())
+        began = self._as_of(base, now)
+        if seen is None:
+            return _with_removals(merged(began, now, mine := edited(began, text, Counter())), began, now, mine)
+        shown, known = self._as_of(seen, now), {line for line in began if line.is_users}
+        mine = edited(began, text, models_lines(shown))
+        others = passages_in([Line(line.text, line.is_users and line not in known) for line in shown])
+        text = with_passages(text, others)
+        return merged(shown, now, attributed(text, _without_parts([*passages_in(mine), *others])))
+
+    def after_restoring(self, places: Collection[int], index: int, base: str | None) -> list[Line] | None:
+        """Bring a version back as it was read. What is a person's now stays, and so does what came since `base`."""
+        now, passages = self.lines_on(places), _without_parts([*self.user_lines(index), *self.user_lines()])
+        began = now if base is None else self._as_of(base, now)
+        return merged(began, now, attributed(self.read(index, passages), passages))
+
+    def _as_of(self, text: str, now: list[Line]) -> list[Line]:
+        """Attribute the lines of a text that the note once had."""
+        if text == text_of(now):
+            return now
+        ever = Counter[str]()
+        for version in self.versions:
+            ever |= Counter(version.user_lines)
+        return attributed(text, ever.elements())
+
+    def _recently_by_model(self) -> Counter[str]:
+        lines = Counter[str]()
+        for index in range(len(self.versions))[-RECENT_VERSIONS:]:
+            lines |= models_lines(attributed(self.text(index), self.user_lines(index)))
+        return lines
+
+
+def _with_removals(result: list[Line] | None, base: list[Line], now: list[Line], mine: list[Line]) -> list[Line] | None:
+    """Take out the lines that a person removed of their own, which a merge keeps if the model has moved them."""
+    gone = {line for line in set(base) - set(mine) if line.is_users and now.count(line) <= base.count(line)}
+    return result and [line for line in result if line not in gone]
+
+
+def _without_parts(passages: Iterable[str]) -> list[str]:
+    """Leave out the passages that are the same as another, or part of one."""
+    distinct = list(dict.fromkeys(passages))
+    return [one for one in distinct if not any(one != other and f"\n{one}\n" in f"\n{other}\n" for other in distinct)]
+
+
+def shared_start(last: str, text: str) -> int:
+    """Count the characters at the start of a new version that need not be stored again."""
+    differing = (i for i, one, other in zip(count(), last, text, strict=False) if one != other)
+    shared = len(last) if text.startswith(last) else next(differing, len(text))
+    return shared if shared >= MIN_SHARED else 0
 
 
 def histories(versions: Iterable[Version]) -> dict[str, NoteHistory]:
+    """Group the versions of notes by their names. The pins are left out."""
     by_name = defaultdict(list)
     for version in versions:
         by_name[version.name].append(version)
-    return {name: NoteHistory(own) for name, own in by_name.items()}
+    return {name: NoteHistory(own) for name, own in by_name.items() if name != PINS}
 
 
 def history_of(name: str, versions: Iterable[Version]) -> NoteHistory:
@@ -89,66 +175,11 @@ def notes_on(places: Collection[int], versions: Iterable[Version]) -> list[Note]
     return [note for note in notes if note.text]
 
 
-def by_author(notes: Sequence[Note]) -> tuple[list[Note], list[Note]]:
-    """Split notes into what the model wrote of them, and what a person did."""
-    models = (Note(n.name, without_lines(n.text, n.user_lines), n.at, n.time) for n in notes)
-    users = (Note(n.name, "\n".join(n.user_lines), n.at, n.time) for n in notes if n.user_lines)
-    return [note for note in models if note.text.strip()], list(users)
+def pins_in(versions: Iterable[Version]) -> tuple[str, ...]:
+    return history_of(PINS, versions).user_lines()
 
 
-def written_by_user(text: str, before: str, theirs: Iterable[str]) -> tuple[str, ...]:
-    """List a person's lines in the text that they saved: those that are new, and those that were theirs before."""
-    others = _keys(before.split("\n")) - _keys(theirs)
-    return tuple(line for line in text.split("\n") if line.strip() and line.strip() not in others)
-
-
-def with_lines(text: str, lines: Iterable[str]) -> str:
-    """Append those of the lines that a text lacks."""
-    present = _keys(text.split("\n"))
-    missing = "\n".join(line for line in lines if line.strip() not in present)
-    return appended(text, missing) if missing else text
-
-
-def without_lines(text: str, lines: Iterable[str]) -> str:
-    unwanted = _keys(lines)
-    return "\n".join(line for line in text.split("\n") if line.strip() not in unwanted)
-
-
-def appended(text: str, more: str) -> str:
-    return text + ("\n" if text and not text.endswith("\n") else "") + more
-
-
-def _keys(lines: Iterable[str]) -> set[str]:
-    """Return lines as they are compared: their indentation makes no difference."""
-    return {line.strip() for line in lines}
-
-
-class Change(NamedTuple):
-    """Lines that take the place of a range of the base's."""
-
-    start: int
-    end: int
-    lines: tuple[str, ...]
-
-
-def merged(base: str, one: str, other: str) -> str | None:
-    """Apply the changes of two texts to the one that both started from. None if they change a line in two ways."""
-    if one == other or base in (one, other):
-        return other if base == one else one
-    lines = _lines(base)
-    both = dict.fromkeys([*_changes(lines, _lines(one)), *_changes(lines, _lines(other))])
-    changes = sorted(both, key=lambda change: (change.start, change.end))
-    if any(later.start < earlier.end for earlier, later in pairwise(changes)):
-        return None
-    for change in reversed(changes):
-        lines[change.start : change.end] = change.lines
-    return "\n".join(lines)
-
-
-def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
-
-
-def _changes(base: list[str], edited: list[str]) -> list[Change]:
-    edits = SequenceMatcher(None, base, edited).get_opcodes()
-    return [Change(start, end, tuple(edited[i:j])) for kind, start, end, i, j in edits if kind != "equal"]
+def by_the_model(notes: Iterable[Note]) -> list[Note]:
+    """Leave out of notes what a person wrote."""
+    models = (Note(n.name, without_passages(n.text, n.user_lines), n.at, n.time) for n in notes)
+    return [note for note in models if note.text.strip()]

@@ -94,6 +94,8 @@ class RescueOptions(Section):
 
 class MemoryOptions(Section):
     projects: bool = True
+    share_local: bool = False
+    local_upstreams: tuple[str, ...] = ()
 
 
 class Price(Section):

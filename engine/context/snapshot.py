@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from engine.context import view
 from engine.context.budget import Budget
-from engine.context.events import Event, Note, Role, Tag, Task, Trigger, Window
+from engine.context.events import Event, Memory, Note, Role, Tag, Task, Trigger, Window
 from engine.context.tokens import tokens_of
 from engine.context.wordings import NO_WORDINGS, Wordings
 
@@ -24,7 +24,7 @@ class Snapshot(Struct, frozen=True):
     budget: Budget
     prompt_tokens: int  # the system prompt and the tools
     notes: Sequence[Note] = ()
-    pins: Sequence[str] = ()
+    memory: Memory | None = None  # what a new window would open with
     tasks: Sequence[Task] = ()
     wordings: Wordings = NO_WORDINGS  # of its agent
     is_subagent: bool = False
@@ -57,7 +57,9 @@ class Snapshot(Struct, frozen=True):
 
     def successor(self, window: Window, trigger: Trigger) -> Window:
         """Return the session's next window: one of that shape, opened here."""
-        return replace(window, number=self.next_number, at=self.at, trigger=trigger, previous=self.window.number)
+        number, previous = self.next_number, self.window.number
+        memory = window.memory if window.by_plugin else self.memory  # a plugin's anchor holds it
+        return replace(window, number=number, at=self.at, trigger=trigger, previous=previous, memory=memory)
 
 
 def _is_no_answer(event: Event) -> bool:

@@ -38,8 +38,8 @@ def visible(path: Sequence[Event], window: Window, archive: Mapping[int, Event])
 
 def tail_start(path: Sequence[Event], window: Window) -> int:
     """Find the index in a path at which a window's tail begins."""
-    if not window.cut:  # an anchor that another session handed over comes after the opening instructions
-        return len(list(takewhile(_is_instruction, path))) if window.anchor else 0
+    if not window.cut:  # what such a window opens with comes after the first instructions
+        return len(list(takewhile(_is_instruction, path))) if briefing(window) else 0
     if (summary := carrier(path, window)) is not None:
         return next((i + 1 for i in reversed(range(summary)) if path[i].block.role in (Role.ASSISTANT, Role.TOOL)), 0)
     exact = next((i for i in reversed(range(len(path))) if path[i].seq == window.cut), None)
@@ -56,7 +56,7 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
     if window.by_plugin:
         return [_ours(window.anchor)] if carrier(path, window) is None else []
     if not window.cut:
-        return [*map(_detached, path[:start]), _ours(window.anchor)] if window.anchor else []
+        return [*map(_detached, path[:start]), *map(_ours, briefing(window))]
     # Only the tail as it was at the opening counts, for the opening must not change as the tail grows (law 3).
     end = next((i + 1 for i in range(start, len(path)) if path[i].seq == window.at), start)
     carried = carrier(path, window)
@@ -73,9 +73,14 @@ def opening(path: Sequence[Event], start: int, window: Window, archive: Mapping[
         *_compaction(path[:end], window),
         *_instructions(as_loaded(path[:start], archive), window),
         *([_ours(FIRST_REQUEST_MARK), *first] if first else []),
-        *([_ours(window.anchor)] if carried is None else []),
+        *map(_ours, briefing(window, with_anchor=carried is None)),
         *kept(window.newest),
     ]
+
+
+def briefing(window: Window, *, with_anchor: bool = True) -> list[str]:
+    """List the texts of Turnleaf's that open a window: its anchor, and its pins and notes."""
+    return list(filter(None, (window.anchor * with_anchor, window.memory.text if window.memory else "")))
 
 
 def as_sent(events: Iterable[Event], window: Window) -> list[Event]:

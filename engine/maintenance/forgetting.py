@@ -1,19 +1,27 @@
 """Deleting a session for good: the one exception to law 1, and only ever at its owner's word."""
 
 import time
+from collections.abc import Iterator, Sequence
 
 from django.contrib.admin.models import LogEntry
 from django.db import OperationalError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils.translation import gettext as _
 
 from engine import search
-from engine.archive import prompts, trees
+from engine.archive import notes, prompts, trees
+from engine.archive.compression import pack
 from engine.archive.db import writing
-from engine.archive.models import Note, Session
+from engine.archive.models import Note, Session, Window
+from engine.archive.notes import Notebook, Project
 from engine.archive.sessions import note_forgotten
 from engine.archive.signals import session_changed
+from engine.context.notes import shared_start
+from engine.maintenance.backup import backups_since
 
 ATTEMPTS = 5  # each waits as long as any write does
 PAUSE_SECONDS = 0.5  # SQLite does not wait for a running server's own checkpoint
+NO_HAND_OVER = "[smart-compact] This session went on from an earlier one, which the user has since deleted."
 
 
 class NotErasedError(Exception):
@@ -21,6 +29,7 @@ class NotErasedError(Exception):
 
 
 def forget(*sessions: Session) -> None:
+    """Delete sessions, with the anchors that they handed over and the lines that they wrote in a project's notes."""
     with writing():
         for session in sessions:
             _delete(session)
@@ -37,13 +46,67 @@ def sub_agents(*sessions: Session) -> list[Session]:
     return list(found.values())[len(sessions) :]
 
 
+def copies(sessions: Sequence[Session], besides: Sequence[Session] = ()) -> Iterator[str]:
+    """Say where else these sessions' words are, and which of that forgetting them removes. `besides` go unnamed."""
+    names = [session.name for session in sessions]
+    others = Session.objects.filter(user=sessions[0].user_id).exclude(pk__in=[s.pk for s in (*sessions, *besides)])
+    for fork in others.filter(forked_from__in=names):
+        text = _("The fork %(fork)s keeps its own copy of the start of %(name)s.")
+        yield text % {"fork": f"{fork.name} ({fork.title})", "name": fork.forked_from}
+    for heir in others.filter(continued_from__in=names):
+        text = _(
+            "%(heir)s went on from %(name)s. It loses that anchor, and keeps the pins and what it has quoted since."
+        )
+        yield text % {"heir": f"{heir.name} ({heir.title})", "name": heir.continued_from}
+    for project, name in sorted({pair for each in sessions for pair in _written(each).values_list("project", "name")}):
+        text = _("Its lines go from the note “%(name)s” of %(project)s. Sessions that were shown them keep a copy.")
+        yield text % {"name": name, "project": project}
+    for path in backups_since(min(session.created for session in sessions)):
+        yield _("The backup %s keeps a copy.") % path
+    yield _("The agent's own log stays, and so do exports, other backups, and what other sessions have recalled.")
+
+
 def _delete(session: Session) -> None:
     Session.objects.select_for_update().filter(pk=session.pk).first()  # wait for a step that is being saved
     search.forget(session.pk)
     _delete_admin_history(session)
+    _withdraw_hand_overs(session)
+    for project, name in set(_written(session).values_list("project", "name")):
+        _withdraw_lines(session, Project(session.user_id, project), name)
     Session.objects.filter(pk=session.pk).delete()
     note_forgotten(session)
     prompts.delete_unused(session.user_id)
+
+
+def _written(session: Session) -> QuerySet[Note]:
+    """Select the versions of projects' notes that a session's model wrote."""
+    return Note.objects.filter(user=session.user_id, session=None, origin=session.name)
+
+
+def _withdraw_hand_overs(session: Session) -> None:
+    """Blank the anchors with which other sessions went on from this one, also where that was undone."""
+    heirs = Session.objects.filter(user=session.user_id, project=session.project)
+    for window in Window.objects.filter(session__in=heirs, cut=0).exclude(body=b"").select_related("session"):
+        if session.name == window.session.continued_from or session.name in window.receipt:
+            Window.objects.filter(pk=window.pk).update(body=pack(NO_HAND_OVER), receipt="")
+            heirs.filter(pk=window.session_id).update(version=F("version") + 1)
+
+
+def _withdraw_lines(session: Session, project: Project, name: str) -> None:
+    """Take the lines that a session's model was the first to write out of every version of a project's note."""
+
+    def rewrite(book: Notebook) -> None:
+        history, last = book.history(name), ""
+        users = {line for version in history.versions for each in version.user_lines for line in each.split("\n")}
+        writers = history.first_writers()
+        gone = {line for line, version in writers.items() if version.origin == session.name and line.strip()} - users
+        for row in list(notes.whole(project.notes.filter(name=name).order_by("id"))):
+            text = "\n".join(line for line in row.text.split("\n") if line not in gone)
+            row.shared = shared_start(last, text)
+            row.text, row.origin, last = text[row.shared :], "" if row.origin == session.name else row.origin, text
+            row.save()
+
+    notes.transact(project, rewrite)
 
 
 def _delete_admin_history(session: Session) -> None:

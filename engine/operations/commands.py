@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from engine.archive import trees
 from engine.archive.models import Session
+from engine.archive.notes import Notebook
 from engine.archive.tree import Tree
 from engine.context.commands import Command, parse_command
 from engine.context.events import Trigger
@@ -43,8 +44,8 @@ class Subcommand(Struct, frozen=True):
 
 
 SUBCOMMANDS: dict[str, Subcommand] = {
-    "pin": Subcommand(lambda use: pins.pin_at(use.tree, use.text), "TEXT"),
-    "unpin": Subcommand(lambda use: pins.unpin_at(use.tree, use.text), "N"),
+    "pin": Subcommand(lambda use: pins.pin_in(Notebook(use.tree), use.text), "TEXT"),
+    "unpin": Subcommand(lambda use: pins.unpin_in(Notebook(use.tree), use.text), "N"),
     "undo": Subcommand(lambda use: undo_at(use.tree, use.snapshot)),
     "continue": Subcommand(lambda use: continue_at(use.tree, use.snapshot, use.text), "[ID]"),
     "budget": Subcommand(lambda use: set_budget_at(use.tree, use.snapshot, use.text), "SIZE|off"),

@@ -7,7 +7,8 @@ from django.db.models import QuerySet
 
 from engine.agents.agent import Agent
 from engine.archive import heads, mends, notes
-from engine.archive.models import Event, Session
+from engine.archive.models import Event, Session, UsageRecord
+from engine.archive.notes import Notebook
 from engine.archive.placement import place
 from engine.archive.tree import Tree
 from engine.context import events
@@ -67,7 +68,23 @@ def _shared_path(source: Session, messages: Sequence[Message], agent: Agent, opt
                 parted = True
             elif not parted or is_distinctive([block]):
                 end, parted = event.seq, False
-    return original.index.lineage(end)
+    path = original.index.lineage(end)
+    return path if _is_its_own(source, path) else []
+
+
+def _is_its_own(source: Session, path: Sequence[events.Event]) -> bool:
+    """Whether a path can only have come from a session, unlike a greeting that an app opens each chat with.
+
+    It has to be distinctive, and where the gateway saw the session, to hold a reply that the model gave in it.
+    """
+    if not is_distinctive(
+        event.block for event in path if event.block.role in (events.Role.ASSISTANT, events.Role.TOOL)
+    ):
+        return False
+    if not source.upstream or source.forked_from:  # a log's replies are the model's, and a fork's were shown to be
+        return True
+    asked = set(UsageRecord.calls.filter(session=source, aside=False).values_list("seq", flat=True))
+    return any(event.parent in asked and event.block.role is events.Role.ASSISTANT for event in path)
 
 
 def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
@@ -82,8 +99,9 @@ def _copy(source: Session, lineage: Sequence[events.Event], fork: Tree) -> None:
             fork.attach(row)
     session = fork.session
     session.set_origin(forked_from=source.name)
-    session.copy_pins(source)
-    session.continue_from(source.continued_from, source.pins)
+    session.continue_from(source.continued_from)
+    for provider in source.providers:
+        session.use_provider(provider)
     session.move_head(lineage[-1].seq)
     mends.copy(source, session, fork.events)
     session.set_budget(source.budget_tokens)
@@ -100,4 +118,4 @@ def _copy_notes(source: Session, fork: Tree) -> None:
         place = row.at if row.place is None else row.place
         row.place = place if place in places else NOWHERE
         row.at = row.at if row.at in places else 0
-        notes.store(fork, row)
+        Notebook(fork).add(row)

@@ -38,4 +38,4 @@ def or_unwritable(operation: Callable[Concatenate[Session, P], Outcome]) -> Call
 def unwritable(session: Session, error: DatabaseError) -> Outcome:
     incidents.fault("Writing to the archive", error, session)
     advice = _("The archive cannot be written (%s). Free some disk space or unlock the database, and try again.")
-    return Outcome(False, receipts.failure(_("No new window"), advice % error), session.window_no)
+    return Outcome(False, receipts.failure(_("Nothing was changed"), advice % error), session.window_no)

@@ -123,3 +123,7 @@ def _notes_warning(snapshot: Snapshot) -> str:
     if later := work_since_notes(snapshot.lineage, snapshot.notes):
         return _("⚠️ The notes are stale: %s came after them.") % events(len(later))
     return ""
+
+
+def project_written() -> str:
+    return _("The model wrote to the project's notes, which open its later sessions. The project's page shows them.")

@@ -57,15 +57,19 @@ def was_searched_in_vain(tree: Tree, at: int, model: str, error: ProviderError) 
     return any((each.defects, each.thinking_rules) == (error.defects, error.thinking_rules) for each in earlier)
 
 
+def holds_back_pins(session: Session) -> bool:
+    return bool(traits_of(session).refused_window)
+
+
 def held_back(session: Session) -> str:
     """Say what Turnleaf leaves out of a session's requests because of refusals. Empty if nothing."""
     traits = traits_of(session)
     if traits.refused_window:
         what = _("its window, pins, reminders and tools, and sends the agent's own request while that fits the budget")
     elif traits.refuses_tools or traits.refuses_added_tools:
-        what = _("its tools and reminders, and new pins until the next window")
+        what = _("its tools and reminders")
     elif traits.refuses_reminders:
-        what = _("its reminders, and new pins until the next window")
+        what = _("its reminders")
     elif traits.refuses_briefing:
         what = _("the briefing on its tools")
     else:

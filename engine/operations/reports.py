@@ -12,13 +12,16 @@ from django.utils.translation import gettext as _
 from msgspec import Struct
 
 from engine.archive import counters, incidents, trees
+from engine.archive.crossing import Access, Reader
 from engine.archive.mends import mends_of
 from engine.archive.models import Incident, Session, UsageRecord, Window
+from engine.archive.notes import Project
 from engine.archive.plugin_state import plugin_of
 from engine.archive.tree import Tree
 from engine.context import ladder, reminders, tokens
 from engine.context.cut import plan_rollover
 from engine.context.events import Trigger
+from engine.context.notes import pins_in
 from engine.context.snapshot import Snapshot
 from engine.operations import billing, cold_cache, mends, meter, pins, receipts, refusals, rescue
 from engine.operations.outcome import Outcome
@@ -43,11 +46,18 @@ def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcom
         refusals.held_back(session),
         cold_cache.advice(session, budget.options),
         *billing.cost_lines(session),
-        pins.listed(session),
+        _privacy(session),
+        *(notice.text for notice in project_writes(session)[-1:]),
+        pins.listed(pins_in(tree.index.notes)),
         _("This session's page: %s") % page_of(session, origin),
         usage,
     )
     return Outcome(True, receipts.success(*lines), number)
+
+
+def _privacy(session: Session) -> str:
+    is_private = session.project and Reader(None).access(session.providers) is Access.NONE
+    return _("It has used a local model, so sessions at other providers cannot recall it.") if is_private else ""
 
 
 def page_of(session: Session, origin: str) -> str:
@@ -127,7 +137,7 @@ def window_notice_id(number: int) -> str:
 
 
 def notices(session: Session) -> list[TerminalNotice]:
-    """List the newest rollovers, rescues and mends that Turnleaf made by itself. They hold no content."""
+    """List the newest rollovers, rescues and mends that Turnleaf made by itself, and writes to the project's notes."""
     windows = session.windows.exclude(trigger__in=ASKED_FOR).exclude(receipt="").order_by("-number")
     opened = reversed(windows.values_list("number", "receipt")[:MAX_NOTICES])
     mended = (mend for mend in mends_of(session)[-MAX_NOTICES:] if not mend.undone)
@@ -137,7 +147,17 @@ def notices(session: Session) -> list[TerminalNotice]:
             TerminalNotice(f"mend-{mend.number}", receipts.success(_("Mended · %s") % mends.describe(mend)))
             for mend in mended
         ),
+        *project_writes(session),
     ]
+
+
+def project_writes(session: Session) -> list[TerminalNotice]:
+    """List the newest writes of a session's model to its project's notes. They hold none of the text."""
+    if not session.project:
+        return []
+    written = Project(session.user_id, session.project).notes.filter(origin=session.name, by_model=True)
+    newest = written.order_by("-id").values_list("id", flat=True)[:MAX_NOTICES]
+    return [TerminalNotice(f"note-{pk}", f"📝 {receipts.project_written()}") for pk in reversed(newest)]
 
 
 class ButtonState(Struct, frozen=True):

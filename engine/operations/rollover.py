@@ -79,7 +79,7 @@ def left_behind(tree: Tree, seq: int) -> Window | None:
 
 def open_again(tree: Tree, snapshot: Snapshot, lost: Window) -> Outcome:
     """Open a window in place of one that was left behind. Its anchor is written anew, of what the history now holds."""
-    later = takewhile(lambda event: event.seq > lost.at, reversed(tree.events.values()))
+    later = takewhile(lambda event: event.seq > lost.at, reversed(tree.index.events.values()))
     typed = (command_in(event.block, snapshot.budget.options) for event in later if event.tag is Tag.COMMAND)
     focus = next((command.text for command in typed if command and command.name == "smart-compact"), "")
     return roll_over_at(tree, replace(snapshot, focus=focus), Trigger.MANUAL)

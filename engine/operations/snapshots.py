@@ -18,6 +18,7 @@ from engine.context.options import Options
 from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot
 from engine.context.traits import Traits
+from engine.operations import memory
 
 
 def budget_of(session: Session, traits: Traits, options: Options) -> Budget:
@@ -64,16 +65,17 @@ def snapshot_at(tree: Tree, path: Sequence[Event], seq: int, options: Options) -
     traits = traits_of(session)
     if traits.binds_thinking:  # a new window drops them, so they must not weigh on its plan
         path = [event for event in path if event.block.kind is not Kind.THOUGHT]
+    budget = budget_of(session, traits, options)
     return Snapshot(
         path=path,
         lineage=lineage,
         archive=tree.events,
         window=window,
         next_number=max(tree.windows) + 1,
-        budget=budget_of(session, traits, options),
+        budget=budget,
         prompt_tokens=session.system_tokens + session.tools_tokens,
         notes=tree.index.notes_on(lineage),
-        pins=session.pins,
+        memory=memory.at_opening(tree, budget),
         tasks=agent_named(session.agent).tasks(lineage),
         wordings=agent_named(session.agent).wordings,
         is_subagent=bool(session.parent_name),

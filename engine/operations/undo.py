@@ -11,7 +11,8 @@ from engine.context.budget import Band
 from engine.context.cut import Plan
 from engine.context.events import Trigger
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts
+from engine.operations import memory, receipts
+from engine.operations.continuation import going_on_from
 from engine.operations.outcome import Outcome, or_unwritable
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
@@ -38,6 +39,8 @@ def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome
     # An undo of an undo goes further back, and never past a compaction.
     previous = 0 if before.is_final else before.previous
     window = replace(snapshot.answered().successor(before, Trigger.UNDO), previous=previous)
+    if plugin_of(tree.session).is_alone:  # which gives pins and notes as news, where no anchor holds them
+        window = replace(window, memory=before.memory)
     size = snapshot.size(window)
     if budget.band(budget.scaled(size)) is Band.FORCED:
         reason = _("Window #%(old)d would hold %(size)d tokens now, and a rollover is forced at %(forced)d.")
@@ -50,7 +53,10 @@ def undo_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False) -> Outcome
     receipt = receipts.success(
         first % {"new": window.number, "old": before.number}, receipts.budget_left(snapshot, size)
     )
-    if not preview:
+    if not preview and live.anchor and not live.cut and not before.anchor:  # a hand-over, whose pins go with it
+        with going_on_from(tree, None):
+            open_window(tree, snapshot, Plan(replace(window, memory=memory.at_opening(tree, budget)), size), receipt)
+    elif not preview:
         open_window(tree, snapshot, Plan(window, size), receipt)
     return Outcome(True, receipt, window.number, window.anchor)
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from engine.archive import plugin_state, projects, sessions, trees
+from engine.archive import crossing, plugin_state, projects, sessions, trees
 from engine.archive.models import Session
 from engine.archive.plugin_state import Duty, Wish, plugin_of
 from engine.archive.tree import Tree
@@ -157,6 +157,7 @@ def _answer(call: Envelope, log: FollowedLog, origin: str, work: Work, tree: Tre
         log.archive(tree, whole=call.whole)
     if not (call.gateway and session.upstream):  # else the gateway keeps the meter
         session.set_model(session.upstream, sessions.stored_model(call.model or "") or session.model)
+        crossing.note_provider(session, call.provider or "")
         meter.update_totals(session, session_budget(session))
     tree.save(touch=False)  # first, since reports read the tables
     work(tree, answer)
@@ -194,7 +195,7 @@ def _describe(tree: Tree, call: Envelope) -> None:
         has_tools = Duty.TOOLS in call.owns and bool(specs.offered(settings.OPTIONS))
         session.set_tool_names(*(call.tool_name(spec.name) * has_tools for spec in (specs.HISTORY, specs.NOTES)))
     if not session.last_seq or now - state.heard > HEARD_SECONDS:
-        projects.assign(session, call.folder or "")
+        projects.assign(session, call.folder or "", project=call.project or "")
 
 
 def _note_shown(session: Session, ids: list[str]) -> None:

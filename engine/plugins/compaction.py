@@ -14,12 +14,14 @@ from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.cut import Plan, plan_rollover
 from engine.context.events import Kind, Trigger, Window
+from engine.context.memory import PROJECT_TOPIC, USER_TOPIC
 from engine.context.reminders import NOTICE_MARK
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.operations import cold_cache, receipts, rescue, rollover
 from engine.operations.snapshots import snapshot_at, snapshot_at_head
 from engine.operations.windows import open_window
+from engine.plugins.due import note_told
 from engine.plugins.messages import Cause, Compact
 from engine.plugins.opening import Wanted, as_one_message
 
@@ -108,6 +110,8 @@ def _beside_summary(tree: Tree, snapshot: Snapshot, call: Compact) -> Decision:
     before = snapshot_at(tree, tree.index.lineage(live.at), live.at, snapshot.budget.options)
     before = replace(before, window=tree.windows.get(live.previous, Window()), next_number=live.number)
     window = _plan(tree, before, call, Trigger.COMPACTION, keeps=False).window
+    if window.memory:
+        note_told(tree, [f"{live.number}:{PROJECT_TOPIC}", f"{live.number}:{USER_TOPIC}{window.memory.revision}"])
     receipt = receipts.success(_("Window #%d opened by the agent's own compaction") % live.number)
     return Decision("open", receipt, replace(window, anchor=f"{NOTICE_MARK}\n{window.anchor}"))
 

@@ -8,11 +8,11 @@ from django.conf import settings
 from engine.archive import counters, plugin_state
 from engine.archive.plugin_state import Duty, plugin_of
 from engine.archive.tree import Tree
-from engine.context import reminders
+from engine.context import reminders, view
 from engine.context.budget import Band, Budget
 from engine.context.cut import plan_rollover, pressure_pays
 from engine.context.events import Trigger, Window
-from engine.operations import cold_cache, meter, rollover
+from engine.operations import cold_cache, memory, meter, rollover
 from engine.operations.snapshots import snapshot_at_head
 from engine.plugins.messages import Step, Text
 
@@ -70,7 +70,8 @@ def texts(tree: Tree, budget: Budget, used: int) -> list[Text]:
 def _due(tree: Tree, window: Window, budget: Budget, used: int, told: set[str]) -> Iterator[tuple[str, str]]:
     session, options = tree.session, budget.options.rollover
     if window.anchor and not window.cut and CONTINUATION not in told and not plugin_of(session).gateway:
-        yield CONTINUATION, f"{reminders.NOTICE_MARK}\n{window.anchor}"
+        yield CONTINUATION, "\n".join([reminders.NOTICE_MARK, *view.briefing(window)])
+    yield from memory.due(tree, window, budget, told, is_starting=True)
     topic = reminders.due(budget, used, told) if options.enabled and options.auto and session.notes_tool else None
     if topic and (topic != reminders.GRACE or plugin_of(session).has_opener):  # which promises a rollover
         yield topic, reminders.wording(topic, budget, used, session.notes_tool)

@@ -30,7 +30,7 @@ class Sender(Message):
         "", description="What the agent puts before the names of Turnleaf's tools. Null if the model has none of them."
     )
     owns: list[Duty] = Field(list(Duty), description="What the plugin does. The gateway does only the rest.")
-    gateway: bool = Field(False, description="The requests go through the gateway, so no log is needed.")
+    gateway: bool = Field(default=False, description="The requests go through the gateway, so no log is needed.")
 
     def tool_name(self, name: str) -> str:
         """Return the name by which the model calls one of our tools. Empty if it cannot."""
@@ -48,35 +48,42 @@ class LogSlice(Message):
     start: Position = Field(alias="from")
     end: Position = Field(alias="to")
     text: str = Field(description="JSON lines. The last may go on in the next slice.")
-    more: bool = Field(False, description="Another slice follows at once, so this one need only be read.")
-    id: Short = Field("", description="Another value says that the log was rewritten, and starts again at 0.")
+    more: bool = Field(default=False, description="Another slice follows at once, so this one need only be read.")
+    id: Short = Field(default="", description="Another value says that the log was rewritten, and starts again at 0.")
 
 
 class Envelope(Sender):
     """What every call about a session holds."""
 
     session: Annotated[str, Field(min_length=1)]
-    parent: str | None = Field(None, description="Of a sub-agent: the session that started it.")
-    folder: str | None = None
-    splices: bool = Field(False, description="The plugin applies a window to each request, and the agent saves none.")
+    parent: str | None = Field(default=None, description="Of a sub-agent: the session that started it.")
+    folder: str | None = Field(default=None, description="Where the agent works.")
+    project: str | None = Field(default=None, description="A folder of the project that `turnleaf run` has named.")
+    splices: bool = Field(
+        default=False, description="The plugin applies a window to each request, and the agent saves none."
+    )
     model: str | None = None
-    provider: str | None = Field(None, description="Its base URL, or else its name.")
+    provider: str | None = Field(default=None, description="Its base URL, or else its name.")
     window_tokens: Count | None = None
     compacts_at: Count | None = None
     budget: Count | None = None
-    continues: str | None = Field(None, description="The session that a new one is to go on from.")
+    continues: str | None = Field(default=None, description="The session that a new one is to go on from.")
     log: LogSlice | None = None
-    whole: bool = Field(False, description="The log's newest reply has all of its rows.")
-    seen: list[Short] = Field([], max_length=1000, description="The reminders and notices that have been delivered.")
+    whole: bool = Field(default=False, description="The log's newest reply has all of its rows.")
+    seen: list[Short] = Field(
+        default=[], max_length=1000, description="The reminders and notices that have been delivered."
+    )
 
 
 class Sync(Envelope):
-    button: bool = Field(False, description="Also say whether a rollover would be refused, which takes a plan.")
+    button: bool = Field(default=False, description="Also say whether a rollover would be refused, which takes a plan.")
 
 
 class Step(Envelope):
-    used_tokens: Count | None = Field(None, description="The input and output of the last reply.")
-    new_chars: Position | None = Field(None, le=2**40, description="Of the results and messages since that reply.")
+    used_tokens: Count | None = Field(default=None, description="The input and output of the last reply.")
+    new_chars: Position | None = Field(
+        default=None, le=2**40, description="Of the results and messages since that reply."
+    )
 
 
 class Cause(StrEnum):
@@ -92,14 +99,16 @@ class Cause(StrEnum):
 
 class Compact(Envelope):
     trigger: Cause
-    text: str | None = Field(None, description="The words after `/compact`, or the provider's error.")
+    text: str | None = Field(default=None, description="The words after `/compact`, or the provider's error.")
     tail: Literal["ours", "verbatim", "agent", "none"] = Field(
-        "ours",
+        default="ours",
         description="What the agent can keep: the steps that it is told, less their thinking and reminders; the same "
         "as they are; steps of its own choice; or nothing.",
     )
-    mark: Short | None = Field(None, description="Comes back with the window.")
-    facts: dict[str, JsonValue] | None = Field(None, description="What only the plugin knows of the agent's state.")
+    mark: Short | None = Field(default=None, description="Comes back with the window.")
+    facts: dict[str, JsonValue] | None = Field(
+        default=None, description="What only the plugin knows of the agent's state."
+    )
 
 
 class ToolCall(Envelope):
@@ -158,13 +167,13 @@ class Answer(Message):
     """What every call about a session is answered. The keys after `window` belong to one kind of call each."""
 
     cursor: int = Field(description="The position in the log from which to go on.")
-    behind: bool = Field(False, description="The slice starts past the cursor, so the call did nothing.")
+    behind: bool = Field(default=False, description="The slice starts past the cursor, so the call did nothing.")
     line: str = ""
     band: str = "quiet"
     window_no: int = 1
     url: str = ""
     notices: list[Text] = []
-    rollover: Trigger | None = Field(None, description="Why the plugin should have the agent compact now.")
+    rollover: Trigger | None = Field(default=None, description="Why the plugin should have the agent compact now.")
     window: Opening | None = None
 
     button: Button | None = None

@@ -37,7 +37,7 @@ def as_one_message(snapshot: Snapshot, plan: Plan, wanted: Wanted) -> Plan:
     first, newest = ([lineage[seq] for seq in seqs] for seqs in (window.first, window.newest))
     texts = _within(wanted.texts, {e.block.text for e in (*first, *newest, *steps)}, budget.share(LATER_RATIO))
     room = budget.window_share(budget.options.rescue.target_ratio) - snapshot.prompt_tokens
-    room -= sum(map(count, [window.anchor, *texts]))
+    room -= sum(map(count, [*view.briefing(window), *texts]))
 
     start, tail = _tail_in(steps)
     if wanted.chooses:
@@ -48,7 +48,7 @@ def as_one_message(snapshot: Snapshot, plan: Plan, wanted: Wanted) -> Plan:
     quoted = _fitted(said, room - tokens_of(steps[start:]), budget.excerpt_chars)
     quotations = [f"[smart-compact] {_whose(event, first)} (seq {event.seq}):\n{event.block.text}" for event in quoted]
     lost = [event.block.text for event in steps[:start] if event.block.text in wanted.texts and event not in said]
-    text = "\n\n".join([window.anchor, *texts, *lost, *quotations])
+    text = "\n\n".join([*view.briefing(window), *texts, *lost, *quotations])
 
     kept = steps[start:]
     cut = kept[0].seq if kept else max(snapshot.archive) + 1

@@ -1,15 +1,30 @@
-"""What the person has to be told in a reply: that the model did not get all of their request (law 5)."""
+"""What the person has to be told in a reply, where no plugin can show it."""
 
 from itertools import takewhile
 
 from django.utils.translation import gettext as _
 
 from engine.context.events import Event, Kind, Window
+from engine.operations import receipts
 from engine.step.state import StepState
+from engine.tools.notes import SAVED_TO_PROJECT
 
 
-def cut_notice(state: StepState, window: Window) -> str:
-    """Return the line about a request that this window cuts, until a reply with text has carried it. Else empty."""
+def due(state: StepState, window: Window) -> str:
+    """Return the line for the next reply that has text, or none."""
+    return " ".join(filter(None, (_of_cut(state, window) if window.excerpts else "", _of_project_write(state))))
+
+
+def _of_project_write(state: StepState) -> str:
+    if state.tree.session.plugin or not state.tree.session.project:
+        return ""
+    since = takewhile(lambda event: not _is_said(event) and not event.is_user_message, reversed(state.path))
+    wrote = any(event.is_ours and event.block.text.startswith(SAVED_TO_PROJECT) for event in since)
+    return receipts.project_written() if wrote else ""
+
+
+def _of_cut(state: StepState, window: Window) -> str:
+    """Say that the model does not get all of a request (law 5), until a reply with text has carried that."""
     events = state.tree.events
     cuts = [(events[seq], chars) for seq, chars in window.excerpts if events[seq].is_user_message]
     if not cuts or not state.is_main:

@@ -8,11 +8,10 @@ from engine.archive.plugin_state import Duty
 from engine.context import reminders
 from engine.context.budget import Band, Budget
 from engine.context.cut import plan_rollover, pressure_pays
-from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
-from engine.context.tokens import tokens_of
-from engine.operations import cold_cache, rollover
+from engine.context.events import Block, Kind, Label, Role, Tag, Trigger, Window
+from engine.context.tokens import count, tokens_of
+from engine.operations import cold_cache, memory, rollover
 from engine.operations.continuation import continue_new_session
-from engine.step import project_opening, user_edits
 from engine.step.recovery import overflow
 from engine.step.state import StepState, View
 from engine.tools import specs
@@ -30,7 +29,7 @@ def before_send(state: StepState) -> View:
         rollover.open_again(state.tree, state.snapshot(), lost)
     view = state.render()
     if state.adjustments.window:
-        return project_opening.add(state, view)
+        return view
     if state.adjustments.as_it_came or overflow.is_hopeless(state, view):
         return view
     log.debug("Session %r: %d of %d tokens are used.", state.tree.session.name, view.used_tokens, view.budget.size)
@@ -43,10 +42,10 @@ def before_send(state: StepState) -> View:
             view = _roll_over_if_large(state)
         if _cannot_fit(view.budget, view.used_tokens):
             view = overflow.preflight(state, view)
-    if state.traits.refuses_reminders or state.leaves_to_plugin(Duty.REMINDERS):
+    if state.leaves_to_plugin(Duty.REMINDERS) or not takes_reminder(state.incoming.request.protocol, state.path):
         return view
-    view = user_edits.tell(state, project_opening.add(state, view))
-    return _remind(state, view) if automatic else view
+    view = _tell_of_memory(state, view)
+    return _remind(state, view) if automatic and not state.traits.refuses_reminders else view
 
 
 def _trigger(state: StepState, view: View) -> Trigger | None:
@@ -81,14 +80,31 @@ def _cannot_fit(budget: Budget, tokens: int) -> bool:
     return rescue.enabled and rescue.preflight and not budget.source.is_guess and tokens > budget.window
 
 
+def _tell_of_memory(state: StepState, view: View) -> View:
+    """Append what the window lacks of pins and notes. It must never cause an overflow, and the next window has room."""
+    told, is_starting = view.rendering.total.topics, _is_starting(state, view.window)
+    for topic, text in memory.due(state.tree, view.window, view.budget, told, is_starting=is_starting):
+        if text and view.used_tokens + view.budget.scaled(count(text)) < view.budget.window:
+            state.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, topic))
+            view = state.render()
+    return view
+
+
+def _is_starting(state: StepState, window: Window) -> bool:
+    """Whether this is the first request in a window, and no retry, which must go as it went before."""
+    if not (new := state.tree.unsaved_events):
+        return False
+    said = (event for event in reversed(state.path) if event.block.role is Role.ASSISTANT)
+    reply = next((event for event in said if event.tag is not Tag.COMMAND), None)
+    return reply is None or reply.seq <= window.at or new == len(state.tree.events)
+
+
 def _remind(state: StepState, view: View) -> View:
     budget, notes_tool = view.budget, view.injected.name_of(specs.NOTES)
     topic = reminders.due(budget, view.used_tokens, view.rendering.total.topics)
     is_retry = not state.tree.unsaved_events  # it must go as it went before, or the provider's cache misses
     has_room = view.used_tokens < (budget.forced + budget.window) // 2  # a reminder must never cause an overflow
     if not topic or not notes_tool or is_retry or not has_room:
-        return view
-    if not takes_reminder(state.incoming.request.protocol, state.path):
         return view
     text = reminders.wording(topic, budget, view.used_tokens, notes_tool)
     state.append(Block(Role.USER, Kind.TEXT, text), Label(Tag.REMINDER, topic))

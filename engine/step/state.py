@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
-from engine.archive import incidents, mends, plugin_state, projects, sessions
+from engine.archive import crossing, incidents, mends, plugin_state, projects, sessions
 from engine.archive.heads import newest_call
 from engine.archive.placement import place
 from engine.archive.plugin_state import Duty, plugin_of
@@ -18,6 +18,7 @@ from engine.archive.tree import Tree
 from engine.context.adjustments import Adjustments
 from engine.context.budget import Budget, Source
 from engine.context.events import Block, Event, Label, Role, Tag, Window
+from engine.context.memory import is_memory
 from engine.context.mends import Defect, Mend
 from engine.context.message import Message
 from engine.context.snapshot import Snapshot
@@ -130,9 +131,9 @@ class StepState:
         if self.adjustments.as_it_came:
             return _without_our_rounds(path)
         if not self.may_add_tools:
-            path = _without_our_rounds(path)
+            path = _without_our_rounds(path, with_memory=True)
         elif self.traits.refuses_reminders:
-            path = [event for event in path if event.tag is not Tag.REMINDER]
+            path = [event for event in path if event.tag is not Tag.REMINDER or is_memory(event.topic)]
         return mends.applied(self.tree, path, self.mends)
 
     def render(self) -> View:
@@ -196,13 +197,17 @@ class StepState:
             incidents.fault("Writing to the archive", error, session)
 
 
-def _without_our_rounds(path: list[Event]) -> list[Event]:
+def _without_our_rounds(path: list[Event], *, with_memory: bool = False) -> list[Event]:
     """Leave out Turnleaf's own events, and what the model has said around them since the agent's history ended."""
     end = len(path)
     if path[-1].is_ours:
         while not path[end - 1].key and (path[end - 1].is_ours or path[end - 1].block.role is Role.ASSISTANT):
             end -= 1
-    return [event for event in path[:end] if not event.tag or not event.is_ours]
+    return [
+        e
+        for i, e in enumerate(path)
+        if (i < end and not e.is_ours) or (with_memory and e.is_ours and is_memory(e.topic))
+    ]
 
 
 def place_request(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> StepState:
@@ -243,15 +248,15 @@ def _describe_session(state: StepState) -> None:
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
+    crossing.note_provider(session, incoming.upstream)
     session.set_account(incoming.account)
     session.take_header_budget(incoming.caller.budget)
     if session.anonymous:
         session.set_system_hash(prompt_of(incoming.request).system_hash)
     session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))
-    if folder := incoming.caller.folder:
-        projects.assign(session, folder)
-    elif is_new:
-        projects.assign(session, projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path))
+    if not session.project and (is_new or incoming.caller.folder):
+        stated = projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path)
+        projects.assign(session, stated, project=incoming.caller.folder)
     if session.plugin:
         offers_tools = inject_tools(incoming.request, incoming.options, with_tools=False).plugins_prefix is not None
         plugin_state.note_gateway(session, is_loaded=offers_tools)

@@ -68,7 +68,7 @@ class Step:
             self.view = state.render()
         state.update_meter(self.view)
         outgoing.archive_prompt(state.tree, self.view)
-        self.notice = notices.cut_notice(state, self.view.window) if self.view.window.excerpts else ""
+        self.notice = notices.due(state, self.view.window)
         self.body = outgoing.body(state, self.view)
 
     def conclude(self, reply: Reply) -> bool:

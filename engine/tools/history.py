@@ -1,7 +1,8 @@
 """`ctx_history`: listing, reading and searching the archive of a session, and of the others in its project."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Annotated
 
@@ -17,7 +18,7 @@ from engine.search.indexing import CALL_REACH
 from engine.search.query import fold, parse
 from engine.tools import hits
 from engine.tools.base import BadCallError, ToolContext, page, parsed
-from engine.tools.scope import Member, RecallScope, Scope
+from engine.tools.scope import Member, RecallScope, Scope, masked
 from engine.wire.media import Payload, images_in
 
 Natural = Annotated[int, Meta(ge=0, lt=1 << 31)]
@@ -73,18 +74,17 @@ def _list(visible: RecallScope, asked: Arguments, room: int) -> str:
     if not asked.session and (asked.scope == "project" or not visible.own):
         return _list_sessions(visible, asked.offset, room)
     tree, at = visible.open(asked.session)
-    windows = [_window_line(list(events)) for _, events in groupby(tree.index.lineage(at), lambda event: event.window)]
+    by_window = groupby(tree.index.lineage(at), lambda event: event.window)
+    windows = [_window_line(list(events), partial(visible.text_of, tree)) for _, events in by_window]
     shown = _within(windows[::-1], room)[::-1]
     skipped = [f"({len(windows) - len(shown)} earlier windows)"] if len(shown) < len(windows) else []
     return "\n".join([*skipped, *shown]) or "That session is empty."
 
 
-def _window_line(events: list[Event]) -> str:
+def _window_line(events: list[Event], text_of: Callable[[Event], str]) -> str:
     first, last = events[0], events[-1]
     request = next((event for event in events if event.is_user_message), None)
-    opening = (
-        f" · asked at seq {request.seq}: {' '.join(request.block.text[:OPENING_CHARS].split())}" if request else ""
-    )
+    opening = f" · asked at seq {request.seq}: {' '.join(text_of(request)[:OPENING_CHARS].split())}" if request else ""
     tokens = sum(event.tokens for event in events)
     return f"#{first.window} · seq {first.seq}-{last.seq} · ~{tokens} tokens · {hits.when(first.time)}{opening}"
 
@@ -95,7 +95,8 @@ def _list_sessions(visible: RecallScope, offset: int, room: int) -> str:
     listed = others[offset : offset + SESSIONS_LISTED]
     rows = projects.sessions_in(visible.user_id, visible.project).in_bulk([member.pk for member in listed])
     lines = [
-        f"{hits.origin(visible, member)}{hits.when(row.updated.timestamp())} · seq 1-{row.last_seq} · {row.title}"
+        f"{hits.origin(visible, member)}{hits.when(row.updated.timestamp())} · seq 1-{row.last_seq} · "
+        + (masked(row.title) if visible.crosses(member.pk) else row.title)
         for member in listed
         if (row := rows.get(member.pk))
     ]
@@ -115,18 +116,23 @@ def _read(visible: RecallScope, asked: Arguments, room: int) -> str:
     to_seq = f" to_seq={end}" if end > first.seq else ""
     pages = []
     if first.tag is not Tag.COMMAND:
-        text = page(first.block.text, asked.offset, room, f"{read} seq={first.seq}{to_seq}")
+        whole = visible.text_of(tree, first)
+        text = page(whole, asked.offset, room, f"{read} seq={first.seq}{to_seq}")
         pages.append(f"{_heading(first, branches)}\n{text}")
-        if text != first.block.text[asked.offset :]:
+        if text != whole[asked.offset :]:
             return pages[0]
         room -= count(pages[0])
     for event in _following(tree, first, end):
-        heading, rest = _heading(event, branches), to_seq if event.seq < end else ""
+        whole, heading, rest = (
+            visible.text_of(tree, event),
+            _heading(event, branches),
+            to_seq if event.seq < end else "",
+        )
         if (room := room - count(heading)) >= event.tokens:
-            pages.append(f"{heading}\n{event.block.text}")
+            pages.append(f"{heading}\n{whole}")
             room -= event.tokens
         elif event.seq > end and room > FRAME_TOKENS:  # the result of a call, which is worth having in part
-            return "\n\n".join([*pages, f"{heading}\n{page(event.block.text, 0, room, f'{read} seq={event.seq}')}"])
+            return "\n\n".join([*pages, f"{heading}\n{page(whole, 0, room, f'{read} seq={event.seq}')}"])
         else:
             return "\n\n".join([*pages, f"[Read on with {read} seq={event.seq}{rest}]"])
     return "\n\n".join(pages) or f"Seq {first.seq} is between the user and Turnleaf, and no part of the conversation."

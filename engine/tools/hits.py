@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from engine.context.events import Kind, Tag
+from msgspec.structs import replace
+
+from engine.context.events import Kind, Role, Tag
 from engine.context.tokens import count, fitting
 from engine.search import Hit, terms
 from engine.search.branches import Branch, Branches, branches_of
 from engine.search.finding import Passage, rows_at
 from engine.search.query import parse
 from engine.search.texts import EventRow, unescape
-from engine.tools.scope import Member, RecallScope
+from engine.tools.scope import Member, RecallScope, masked
 
 MAX_CHARS = 7750  # about 2,000 tokens, so that searching often is cheap
 CANDIDATES = 30
@@ -55,10 +57,11 @@ def written(hits: Sequence[Hit], query: str, visible: RecallScope, members: Sequ
     sessions = {member.pk: member for member in members if member.pk in found}
     origins = {pk: origin(visible, member) for pk, member in sessions.items()}
     shapes = branches_of({pk: member.head for pk, member in sessions.items()})
-    partners = rows_at((hit.session_id, hit.partner) for hit in hits if hit.partner)
+    partners = _texts(visible, [(hit.session_id, hit.partner) for hit in hits if hit.partner])
+    crossing = _texts(visible, [(hit.session_id, hit.seq) for hit in hits if visible.crosses(hit.session_id)])
     entries = [
         _Entry(
-            hit,
+            _cut_from(crossing.get((hit.session_id, hit.seq)), hit) if visible.crosses(hit.session_id) else hit,
             origins[hit.session_id],
             shapes[hit.session_id],
             _partner_line(partners.get((hit.session_id, hit.partner))),
@@ -70,6 +73,29 @@ def written(hits: Sequence[Hit], query: str, visible: RecallScope, members: Sequ
         best = entries[0]
         return fitting(best.text(Passage(best.hit.offset, best.hit.snippet, 0)), tokens)
     return "\n\n".join(entry.text() for entry in (_latest_word_first(shown, query) if len(sessions) > 1 else shown))
+
+
+def _texts(visible: RecallScope, places: Sequence[tuple[int, int]]) -> dict[tuple[int, int], tuple[EventRow, str]]:
+    """Read events, each with its text as the caller may see it."""
+    rows = rows_at(places)
+    asked = rows_at(
+        (r.session_id, r.parent) for r in rows.values() if r.role == Role.USER and visible.crosses(r.session_id)
+    )
+
+    def text_of(row: EventRow) -> str:
+        question = asked.get((row.session_id, row.parent))
+        return (
+            masked(row.text(), question.text() if question else "") if visible.crosses(row.session_id) else row.text()
+        )
+
+    return {place: (row, text_of(row)) for place, row in rows.items()}
+
+
+def _cut_from(event: tuple[EventRow, str] | None, hit: Hit) -> Hit:
+    """Cut a hit's passages from its event's masked text. Masking each alone would miss a key that it holds in part."""
+    text = event[1] if event else ""
+    passages = [replace(each, text=text[each.offset : each.offset + len(each.text)]) for each in hit.passages]
+    return replace(hit, passages=passages, snippet=text[hit.offset : hit.offset + len(hit.snippet)])
 
 
 def origin(visible: RecallScope, member: Member) -> str:
@@ -99,11 +125,11 @@ def when(time: float) -> str:
     return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}Z"
 
 
-def _partner_line(event: EventRow | None) -> str:
+def _partner_line(partner: tuple[EventRow, str] | None) -> str:
     """Write a line for the other half of a hit: a result's call, a call's result or a request's answer."""
-    if event is None:
+    if partner is None:
         return ""
-    text = event.text()
+    event, text = partner
     if event.kind == Kind.RESULT:  # a command's output tends to end with how it went
         label, half = "result", RESULT_CHARS // 2
         text = f"{text[:half]} … {text[-half:]}" if len(text) > RESULT_CHARS else text

@@ -78,14 +78,17 @@ class _Lookout:
 
 async def serve(user_id: int, project: str) -> None:
     """Answer one client on stdin and stdout, until it leaves."""
-    lookout = _Lookout(user_id, project)
+    lookout, exchanged = _Lookout(user_id, project), list[str]()
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(specs.BY_NAME[name]) for name in TOOLS])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         is_whole = call.name != specs.HISTORY.name or await lookout.is_up_to_date()
-        text, failed = await asyncio.to_thread(_run, RecallScope(user_id, project), call.name, call.arguments or {})
+        visible = RecallScope(user_id, project, exchanged=exchanged)
+        text, failed = await asyncio.to_thread(_run, visible, call.name, call.arguments or {})
+        if call.name == specs.NOTES.name:
+            exchanged.extend([json.dumps(call.arguments), text])
         text = text if is_whole else f"{text}\n\n{STILL_READING}"
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
 

@@ -1,18 +1,27 @@
 """`ctx_notes`: what the model writes down for its later windows, and for the project's later sessions."""
 
+import json
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
+from django.db import DatabaseError
 from msgspec import Meta, Struct
 
+from engine.archive import notes
 from engine.archive.compression import printable
-from engine.context.notes import appended, history_of, with_lines
-from engine.operations.notes import add_models_version
-from engine.operations.project_notes import Project, TooLongError, write_as_model
+from engine.archive.models import Note
+from engine.archive.notes import Notebook, Project
+from engine.context.authorship import Line, appended, passages_in, text_of, with_passages
+from engine.operations.memory import as_shown, project_notes
+from engine.operations.notes import TooLongError, check_length, typed_text
 from engine.tools.base import BadCallError, ToolContext, page, parsed
 from engine.tools.scope import RecallScope, Scope
 
-MAX_NOTE_CHARS = 200_000
+SAVED_TO_PROJECT = "Saved the project's"
+USERS_STAY = " The lines that the user wrote in it stay, at its end."
+UNSEEN_STAY = " So that nothing is lost unseen, the lines that others wrote and you have not been shown stay too."
 
 
 class Arguments(Struct):
@@ -26,23 +35,18 @@ class Arguments(Struct):
 
 def ctx_notes(context: ToolContext, arguments: str) -> str:
     asked = parsed(arguments, Arguments)
-    session, tokens = context.tree.session, context.budget.tool_output_tokens
+    tree, tokens = context.tree, context.budget.tool_output_tokens
     if asked.scope == "project":
-        return in_project(RecallScope(session.user_id, session.project), asked, tokens)
+        return in_project(RecallScope(tree.session.user_id, tree.session.project, tree, context.at), asked, tokens)
     _check(asked)
-    notes = {note.name: note.text for note in context.tree.index.notes_on(context.tree.index.lineage(context.at))}
-    return _write(context, asked, notes) if asked.op in WRITES else LOOKS[asked.op](asked, notes, tokens)
-
-
-def _write(context: ToolContext, asked: Arguments, notes: Mapping[str, str]) -> str:
-    before = notes.get(asked.name, "") if asked.op == "append" else ""
-    text = appended(before, _text(asked))
-    if len(text) > MAX_NOTE_CHARS:
-        raise BadCallError(f"A note holds {MAX_NOTE_CHARS} characters. Write a shorter one, or use another name.")
-    add_models_version(context.tree, asked.name, text, context.at)
-    left_out = with_lines(text, history_of(asked.name, context.tree.index.notes).user_lines()) != text
-    stay = " The lines that the user wrote in it stay, at its end." if left_out else ""
-    return f"Saved {asked.name!r} ({len(text)} characters).{stay}"
+    texts = {note.name: note.text for note in tree.index.notes_on(tree.index.lineage(context.at))}
+    if asked.op in LOOKS:
+        return LOOKS[asked.op](asked, texts, tokens)
+    book, text = Notebook(tree), appended(texts.get(asked.name, "") if asked.op == "append" else "", _text(asked))
+    _check_length(book, text)
+    book.add(Note(name=asked.name, text=text, at=context.at))
+    lacks_users = with_passages(text, book.history(asked.name).user_lines()) != text
+    return f"Saved {asked.name!r} ({len(text)} characters).{USERS_STAY * lacks_users}"
 
 
 def in_project(visible: RecallScope, asked: Arguments, tokens: int) -> str:
@@ -51,28 +55,75 @@ def in_project(visible: RecallScope, asked: Arguments, tokens: int) -> str:
     visible.need_project()
     project = Project(visible.user_id, visible.project)
     if asked.op in LOOKS:
-        answer = LOOKS[asked.op](asked, dict(project.notes.values_list("name", "text")), tokens)
-        pins = [f"Pinned by the user: {pin.text}" for pin in project.pins] if asked.op == "list" else []
-        return "\n".join([answer, *pins])
-    text = _text(asked)
+        book = Notebook(project)
+        texts = {note.name: note.text for note in project_notes(book, visible.reader)}
+        pins = [f"Pinned by the user: {pin}" for pin in book.pins] if asked.op == "list" else []
+        return "\n".join([LOOKS[asked.op](asked, texts, tokens), *pins])
+    _check_length(Notebook(project), _text(asked))
+    write = partial(notes.transact, project, partial(_write_to_project, visible, asked, visible.seen_of_notes()))
     try:
-        note = write_as_model(project, asked.name, text, append=asked.op == "append")
-    except TooLongError as too_long:
-        raise BadCallError(str(too_long)) from None
-    stay = " The lines that the user wrote in it stay." if note.user_lines and asked.op == "write" else ""
-    return f"Saved the project's {asked.name!r} ({len(note.text)} characters).{stay}"
+        return write()
+    except DatabaseError:
+        if not visible.own:
+            raise
+
+        def later() -> None:
+            with suppress(BadCallError):  # it would keep the session's events from being saved
+                write()
+
+        visible.own.on_save(later)
+        return f"The archive is busy. The project's {asked.name!r} will be written as soon as it is free."
+
+
+def _write_to_project(visible: RecallScope, asked: Arguments, seen: str, book: Notebook) -> str:
+    """Replace or extend a project's note. `seen` is all that the caller has been shown of notes, or has written."""
+    history, text = book.history(asked.name), _text(asked)
+    shown = as_shown(history, visible.reader)
+    before, unseen = text_of(line for line, _ in shown), ""
+    if asked.op == "append":
+        is_repeat = f"\n{before.strip()}".endswith(f"\n{text.strip()}")  # as when a step is retried
+        text = before if is_repeat else appended(before, text)
+    else:
+        unmasked = {safe: line.text for line, safe in shown}
+        text = "\n".join(unmasked.get(line, line) for line in text.split("\n"))
+        marked = [Line(line.text, not line.is_users and not _is_in(seen, safe)) for line, safe in shown]
+        whole = with_passages(text, passages_in(marked))
+        text, unseen = whole, UNSEEN_STAY * (whole != text)
+    _check_length(book, text)
+    if text != before:
+        own = visible.own.session if visible.own else None
+        book.add(
+            Note(name=asked.name, text=text, origin=own.name if own else "", providers=own.providers if own else [])
+        )
+    users = USERS_STAY * (with_passages(text, history.user_lines()) != text)
+    return f"{SAVED_TO_PROJECT} {asked.name!r} ({len(text)} characters).{users}{unseen}"
+
+
+def _is_in(seen: str, line: str | None) -> bool:
+    """Whether a text holds a line, as it is or as a call's arguments spell it."""
+    if line is None:
+        return False
+    spellings = (line, json.dumps(line)[1:-1], json.dumps(line, ensure_ascii=False)[1:-1])
+    return not line.strip() or any(spelling in seen for spelling in spellings)
 
 
 def _check(asked: Arguments) -> None:
     if asked.op not in (operations := (*WRITES, *LOOKS)):
         raise BadCallError(f"op must be one of: {', '.join(operations)}.")
-    asked.name = printable(asked.name)
+    asked.name = printable(asked.name) or "notes"
+
+
+def _check_length(book: Notebook, text: str) -> None:
+    try:
+        check_length(book, text)
+    except TooLongError as too_long:
+        raise BadCallError(str(too_long)) from None
 
 
 def _text(asked: Arguments) -> str:
     if asked.text is None:
         raise BadCallError(f"op={asked.op} needs text. Nothing was changed.")
-    return asked.text
+    return typed_text(asked.text)
 
 
 def _read(asked: Arguments, notes: Mapping[str, str], tokens: int) -> str:

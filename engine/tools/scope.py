@@ -8,8 +8,12 @@ from typing import Literal, NamedTuple
 from django.conf import settings
 
 from engine.archive import projects
+from engine.archive.crossing import Access, Reader
 from engine.archive.models import Session
 from engine.archive.tree import Tree
+from engine.context.events import Event
+from engine.context.redaction import mask_credentials, secrets_in
+from engine.context.reminders import NOTICE_MARK
 from engine.tools.base import BadCallError
 
 Scope = Literal["session", "project"]
@@ -24,20 +28,56 @@ class Member(NamedTuple):
     parent_name: str
     agent: str
     head: int
+    providers: list[str]
 
 
 class RecallScope:
-    """The one gate between a tool and other sessions. A caller outside the gateway has no session of its own."""
+    """The one gate between a tool and other sessions. An MCP client has no session of its own."""
 
-    def __init__(self, user_id: int, project: str, own: Tree | None = None, at: int = 0) -> None:
+    def __init__(
+        self, user_id: int, project: str, own: Tree | None = None, at: int = 0, exchanged: Sequence[str] = ()
+    ) -> None:
         self.user_id, self.project, self.own, self.at = user_id, project, own, at
         self.own_id = own.session.pk if own else 0
+        self.reader = Reader(own.session if own else None)
+        self.exchanged = exchanged  # by a caller with no session: its earlier calls to `ctx_notes`, and their results
 
     @cached_property
     def members(self) -> list[Member]:
-        """The caller's session, then the rest of its project, the most recently active first."""
-        others = projects.sessions_in(self.user_id, self.project).exclude(pk=self.own_id).order_by("-updated", "-pk")
-        return [*self._own, *map(Member._make, others.values_list(*Member._fields))]
+        """The caller's session, then those of its project that it may see, the most recently active first."""
+        rows = projects.sessions_in(self.user_id, self.project).exclude(pk=self.own_id).order_by("-updated", "-pk")
+        others, handed = (
+            map(Member._make, rows.values_list(*Member._fields)),
+            self.own and self.own.session.continued_from,
+        )
+        return [
+            *self._own,
+            *(m for m in others if m.name == handed or self.reader.access(m.providers) is not Access.NONE),
+        ]
+
+    def crosses(self, session_id: int) -> bool:
+        """Whether what the caller reads of a session goes to another provider."""
+        return session_id in self._foreign
+
+    @cached_property
+    def _foreign(self) -> set[int]:
+        others = (member for member in self.members if member.pk != self.own_id)
+        return {member.pk for member in others if self.reader.access(member.providers) is not Access.WHOLE}
+
+    def text_of(self, tree: Tree, event: Event) -> str:
+        """Return an event's text as the caller may read it."""
+        if tree is self.own or not self.crosses(tree.session.pk):
+            return event.block.text
+        question = tree.events.get(event.parent)
+        return masked(event.block.text, question.block.text if question and event.is_user_message else "")
+
+    def seen_of_notes(self) -> str:
+        """Join all that the caller has been shown of notes, or has written to them, before its present call."""
+        if not self.own:
+            return "\n".join(self.exchanged)
+        lineage, windows = self.own.index.lineage(self.at), self.own.windows.values()
+        texts = [e.block.text for e in lineage if e.block.is_our_tool or (e.tag and NOTICE_MARK in e.block.text)]
+        return "\n".join([*texts, *(window.memory.text for window in windows if window.memory)])
 
     @cached_property
     def _by_start(self) -> dict[str, list[Member]]:
@@ -51,7 +91,7 @@ class RecallScope:
         if not self.own:
             return []
         session = self.own.session
-        return [Member(session.pk, session.name, session.parent_name, session.agent, self.at)]
+        return [Member(session.pk, session.name, session.parent_name, session.agent, self.at, session.providers)]
 
     def searched(self, scope: Scope, session: str) -> list[Member]:
         """List the sessions that a search with these arguments covers. A plain one includes its predecessor."""
@@ -100,6 +140,11 @@ class RecallScope:
         except Session.DoesNotExist:
             raise BadCallError("That session has just been deleted.") from None
         return tree, tree.session.head
+
+
+def masked(text: str, question: str = "") -> str:
+    """Mask a text's credentials. If it is a person's answer, the question may show that it is one."""
+    return mask_credentials(text, secrets_in(text, question) if question else ())
 
 
 def _starting(members: Sequence[Member], start: str) -> list[Member]:

@@ -13,6 +13,7 @@ from engine.archive.compression import pack, printable, unpack
 
 M = TypeVar("M", bound=Model)
 HEADER, VERSION, END = "turnleaf", 1, "end"
+PINS, PROJECT_NOTE = "pins", "projectNote"  # a key of the session's line, and the type of a project's notes
 TABLES: dict[str, type[Model]] = {
     "session": models.Session,
     "prompt": models.Prompt,

@@ -7,9 +7,10 @@ from itertools import chain
 
 from django.db.models import Model, QuerySet
 
-from engine.archive.models import Event, Prompt, Session, UsageRecord, Window
-from engine.archive.notes import whole
+from engine.archive.models import Event, Note, Prompt, Session, UsageRecord, Window
+from engine.archive.notes import Project, whole
 from engine.context.events import Kind, Tag
+from engine.context.notes import PINS
 from engine.transfer import export_format
 from engine.wire.codec import dumps
 
@@ -31,9 +32,17 @@ def as_json_lines(session: Session) -> Iterator[bytes]:
         session.refusals.filter(at__lte=seq).order_by("id"),
     ]
     yield dumps({"type": export_format.HEADER, "version": export_format.VERSION}) + b"\n"
-    for row in chain([session], _prompts(session).order_by("hash"), _events(session), *attached):
+    pins = session.notes.filter(name=PINS).order_by("id").values_list("user_lines", flat=True).last()
+    yield dumps(export_format.to_line(session) | {export_format.PINS: pins or []}) + b"\n"
+    for row in chain(_prompts(session).order_by("hash"), _events(session), *attached):
         yield dumps(export_format.to_line(row)) + b"\n"
+    for note in _project_notes(session):
+        yield dumps(export_format.to_line(note) | {"type": export_format.PROJECT_NOTE}) + b"\n"
     yield dumps({"type": export_format.END}) + b"\n"
+
+
+def _project_notes(session: Session) -> Iterator[Note]:
+    return whole(Project(session.user_id, session.project).notes.order_by("id"))
 
 
 def _prompts(session: Session) -> QuerySet[Prompt]:
@@ -69,8 +78,15 @@ def _paragraphs(session: Session) -> Iterator[str]:
     for window in reversed(waiting):
         yield from _window(window)
     for note in whole(session.notes.order_by("id")):
-        yield f"## Note: {_inline(note.name)} · after seq {note.at} · {note.created:%Y-%m-%d %H:%M:%S}"
+        yield f"## {_title(note)} · after seq {note.at} · {note.created:%Y-%m-%d %H:%M:%S}"
         yield _quoted(note.text)
+    for note in _project_notes(session):
+        yield f"## Project · {_title(note)} · {note.created:%Y-%m-%d %H:%M:%S}"
+        yield _quoted(note.text)
+
+
+def _title(note: Note) -> str:
+    return "Pins" if note.name == PINS else f"Note: {_inline(note.name)}"
 
 
 def _events(session: Session) -> Iterator[Event]:
@@ -83,8 +99,7 @@ def _events(session: Session) -> Iterator[Event]:
 
 def _window(window: Window) -> Iterator[str]:
     yield f"## Window #{window.number} · {window.trigger} · {window.created:%Y-%m-%d %H:%M:%S}"
-    if window.anchor:
-        yield _fenced(window.anchor)
+    yield from map(_fenced, filter(None, (window.anchor, window.memory and window.memory["text"])))
 
 
 def _heading(event: Event, before: int) -> str:

@@ -15,7 +15,7 @@ from engine.agents.agent import Agent
 from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import Histories, LoggedHistory
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
-from engine.archive import projects, prompts, records
+from engine.archive import crossing, projects, prompts, records
 from engine.archive.cache import Boundary, Placed
 from engine.archive.heads import newest_call
 from engine.archive.models import ErrorRecord, UsageRecord
@@ -167,7 +167,9 @@ class Replay:
             (begins, before), (ends, event) = placed.boundaries[position : position + 2]
             self.sizes.append(self.sizes[-1] + tokens_of(placed.path[begins:ends]))
             fresh = [index for index in history.entries_of(position) if index not in self.seqs]
-            for index in fresh if event else ():
+            if event is None:
+                continue
+            for index in fresh:
                 self.seqs[index] = event.seq
                 self._set_aside(index)
                 if (entry := self.log.entries[index]).blocks[0].role is Role.ASSISTANT:
@@ -276,6 +278,7 @@ class Replay:
         log, session = self.log, self.tree.session
         session.set_model(session.upstream, stored_model(log.model) or session.model, managed=session.managed)
         if not session.upstream:  # else the gateway has measured the real ones
+            crossing.note_provider(session, "" if session.plugin else log.provider)
             meter.record_prompt(session, self._prompt_tokens() - self.prompt.tools_tokens, self.prompt.tools_tokens)
         if log.now:
             session.set_times(_moment(log.started), _moment(log.now))

@@ -1,7 +1,7 @@
 """Reading an export back, and adding to a session what it lacks of it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -15,14 +15,15 @@ from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import LAST_TIME
 from engine.archive import mends, models, notes, projects, records
 from engine.archive.compression import unpack
+from engine.archive.notes import Notebook, Project
 from engine.archive.tree import Tree
 from engine.context.budget import MAX_SCALE, MIN_SCALE, Band, Cap, Source
 from engine.context.events import Event, Window
 from engine.context.ladder import Attempt
-from engine.context.notes import written_by_user
+from engine.context.notes import PINS
 from engine.operations import meter
 from engine.operations.snapshots import snapshot_at_head
-from engine.transfer import export_format
+from engine.transfer import export_format, exported_notes
 from engine.wire.codec import dumps
 
 M = TypeVar("M", bound=Model)
@@ -35,6 +36,8 @@ class Export(Struct):
     events: dict[int, Event] = field(default_factory=dict)
     prompts: list[models.Prompt] = field(default_factory=list)
     attached: list[Attached] = field(default_factory=list)
+    pins: list[str] = field(default_factory=list)
+    project_notes: list[models.Note] = field(default_factory=list)
     whole: bool = False
 
     @property
@@ -57,8 +60,12 @@ def read_export(rows: Rows) -> Export:
         try:
             if export and kind == export_format.END:
                 export.whole = True
+            elif export and kind == export_format.PROJECT_NOTE:
+                export.project_notes.append(note := export_format.from_line(models.Note, line))
+                _check_attached(Export(export.session), note)
             elif kind in export_format.TABLES:
                 export = _with(export, export_format.from_line(export_format.TABLES[kind], line))
+                export.pins += msgspec.convert(line.get(export_format.PINS, []), list[str])
         except (TypeError, ValueError) as problem:
             text = _("%(name)s, line %(line)d: %(problem)s. Export the session again.")
             raise LogError(text % {"name": rows.name, "line": rows.line, "problem": problem}) from None
@@ -88,7 +95,7 @@ def _with(export: Export | None, row: Model) -> Export:
 def _check_session(session: models.Session) -> None:
     _require(bool(session.name), "name is missing")
     _require(MIN_SCALE <= session.scale <= MAX_SCALE, "scale is out of range")
-    msgspec.convert([session.pins, session.former_pins], list[list[str]])
+    msgspec.convert(session.providers, list[str])
     Band(session.band)  # these raise on a value that they do not know
     Source(session.window_source or Source.ASSUMED)
     Cap(session.cap_source)
@@ -106,7 +113,7 @@ def _check_attached(export: Export, row: Model) -> None:
         msgspec.convert(row.redactions, dict[str, int])
     elif isinstance(row, models.Note):
         _require_events(export, row.at)
-        msgspec.convert(row.user_lines or [], list[str])
+        msgspec.convert([row.user_lines or [], row.providers], list[list[str]])
     elif isinstance(row, models.UsageRecord):
         _require(math.isfinite(row.time), "time is invalid")
     elif isinstance(row, models.Rescue):
@@ -133,12 +140,13 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
         tree.adopt(event)
         if count % EVENTS_AT_ONCE == 0:
             pause()
-    _fill_user_lines(row for row in export.attached if isinstance(row, models.Note))
-    new = _missing(export.attached, tree)
+    book, written = Notebook(tree), [row for row in export.attached if isinstance(row, models.Note)]
+    versions = exported_notes.completed(written, [] if book.history(PINS).versions else export.pins)
+    new = _missing([*(row for row in export.attached if not isinstance(row, models.Note)), *versions], tree)
     for row in new:
         row.session = session
         if isinstance(row, models.Note):
-            notes.store(tree, row)
+            book.add(row)
         else:
             tree.attach(row)
     for prompt in export.prompts:
@@ -146,18 +154,9 @@ def restore(export: Export, tree: Tree, pause: Callable[[], object]) -> None:
     if session.last_seq == next(reversed(export.events), 0) and (new or session.last_seq > known or not session.head):
         tree.on_save(partial(models.Prompt.objects.bulk_create, export.prompts, ignore_conflicts=True))
         _restore_position(export, tree)
-
-
-def _fill_user_lines(versions: Iterable[models.Note]) -> None:
-    """Work out a person's lines in the versions of notes for which the export does not list them."""
-    texts: dict[str, str] = {}
-    theirs: dict[str, list[str]] = {}
-    for row in versions:
-        if not row.by_model:
-            if row.user_lines is None:
-                row.user_lines = list(written_by_user(row.text, texts.get(row.name, ""), theirs.get(row.name, ())))
-            theirs[row.name] = row.user_lines
-        texts[row.name] = row.text
+        tree.on_save(
+            partial(exported_notes.add_to_project, Project(session.user_id, session.project), export.project_notes)
+        )
 
 
 def _missing(rows: Sequence[M], tree: Tree) -> list[M]:
@@ -187,6 +186,8 @@ def _restore_position(export: Export, tree: Tree) -> None:
     session, last = tree.session, tree.session.last_seq
     session.copy_from(export.session, keeping=(*export_format.LOCAL, "last_seq", "project"))
     session.set_project(projects.project_name(export.session.project))
+    if session.upstream and not session.providers:
+        session.use_provider(session.upstream)
     if not session.project:  # exports of earlier releases name none
         main = (row for row in export.attached if isinstance(row, models.UsageRecord) and not row.aside)
         system = next((row.system_hash for row in main), 0)

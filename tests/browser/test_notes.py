@@ -73,14 +73,14 @@ def test_new_note_of_a_taken_name_joins_it_and_a_deleted_one_is_restored(server,
     page = live(signed_in(server, f"/sessions/{agent.session}/"))
     page.get_by_role("button", name="Write a note").click()
     box(page).fill("Be brief.")
-    save(page)
+    page.get_by_role("button", name="Save", exact=True).dblclick()
     assert saved_note(page, agent) == "Use spaces.\nTest first.\nBe brief."
 
     page.locator("#notes").get_by_role("button", name="Delete").click()
     expect(page.locator("#notes s")).to_have_text("notes")
     assert saved_note(page, agent) == ""
     page.get_by_role("button", name="Versions").click()
-    expect(page.locator("#dialog .badge")).to_have_text(["Newest", "Earlier version", "Earlier version"])
+    expect(page.locator("#dialog li").first).to_contain_text("The model reads this one")
     page.get_by_role("button", name="Restore").last.click()
     expect(page.locator("#notes pre")).to_have_text("Use spaces.\nTest first.")
 
@@ -101,3 +101,16 @@ def test_escape_asks_before_it_discards_and_a_pin_comes_and_goes(server, signed_
     box(page).fill("A slip.")
     page.keyboard.press("Escape")
     assert saved_note(page, agent) == "Use spaces.\nTest first."
+
+
+def test_after_a_rewind_the_admin_names_the_version_that_the_model_reads(server, signed_in, agent):
+    before = list(agent.history)
+    agent.use("ctx_notes", op="write", text="Abandoned.")
+    agent.history = before
+    agent.ask("Another way.", "Yes.")
+    page = signed_in(server, f"/admin/engine/note/?q={agent.session}")
+    page.locator("#result_list").get_by_role("link", name="notes").click()
+    expect(page.get_by_text("The model reads another version")).to_be_visible()
+    page.locator("p", has_text="The model reads this one").get_by_role("link").click()
+    expect(box(page)).to_have_value("Use spaces.\nTest first.")
+    expect(page.get_by_text("The model reads another version")).to_have_count(0)

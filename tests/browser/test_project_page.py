@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.browser.test_notes import box, save
 from tests.projects.test_naming import agent_in
 from tests.projects.test_recall import decide
 
@@ -11,12 +12,29 @@ def test_a_person_pins_edits_and_searches(server, signed_in):
     page = signed_in(server)
     page.get_by_role("navigation").get_by_role("link", name="Projects").click()
     page.locator('a[href$="browser%2Fshop"]').click()
+    page.on("dialog", lambda question: question.accept())
     for text in ("Never push to <main>.", "Withdrawn."):
-        page.get_by_label("New pin").fill(text)
-        page.get_by_role("button", name="Pin", exact=True).click()
+        page.get_by_role("button", name="Pin a text").click()
+        box(page).fill(text)
+        save(page)
+        expect(page.locator("#pins")).to_contain_text(text)
     page.locator("form", has_text="Withdrawn.").get_by_role("button", name="Unpin").click()
-    page.get_by_label("notes", exact=True).fill("Run tests with -j1.\nAsk before you deploy.")
-    page.get_by_role("button", name="Save").first.click()
+    expect(page.locator("#pins")).not_to_contain_text("Withdrawn.")
+
+    page.get_by_role("button", name="Edit").click()
+    box(page).fill("Run tests with -j1.\nAsk before you deploy.")
+    page.context.clear_cookies()
+    save(page)
+    expect(page.locator("#trouble")).to_contain_text("Your sign-in has ended")
+    page.context.request.get(f"/login?token={server.token}")
+    save(page)
+    expect(page.locator("#notes .yours")).to_have_text("Ask before you deploy.")
+    page.locator("#notes").get_by_role("button", name="Delete").click()
+    expect(page.locator("#notes s")).to_be_visible()
+    page.get_by_role("button", name="Versions").click()
+    page.get_by_role("button", name="Restore").first.click()
+    expect(page.locator("#notes .yours")).to_have_text("Ask before you deploy.")
+
     page.get_by_label("Search this project").fill("Kafka")
     page.keyboard.press("Enter")
     expect(page.locator(".hit")).to_contain_text("We chose NATS")

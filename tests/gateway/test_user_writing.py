@@ -1,8 +1,10 @@
 """What a person wrote stays until a person removes it: their lines in notes, and their pins."""
 
+import uuid
+
 import pytest
 
-from tests.rig import ANCHOR, call, filler
+from tests.rig import ANCHOR, Agent, call, filler, say
 
 LINE = "Never touch ledger/tax.py; ask ann@example.com."
 NOTICE = "[smart-compact notice]"
@@ -68,10 +70,10 @@ def test_unpinning_tells_the_model_and_leaves_the_other_pins(new_agent):
         agent.ask(f"/turnleaf {text}")
     agent.ask("/smart-compact")
     agent.work("Go on.", 5_000, 5_000)
-    assert "pence" in agent.model.last.text and NOTICE not in agent.model.last.text
+    assert agent.model.last.text.count("pence") == agent.model.last.text.count(NOTICE) == 1
     assert agent.ask("/turnleaf unpin 1").text == "✅ Pin #1 removed\nPins:\n1. Use tabs."
     agent.ask("And on.")
-    assert "no other pin does:\n1. Use tabs." in agent.model.last.text
+    assert "no earlier pin of it does:\n1. Use tabs." in agent.model.last.text
     agent.ask("/smart-compact")
     agent.ask("Again.")
     assert f"{ANCHOR}3" in agent.model.last.text and "pence" not in agent.model.last.text
@@ -99,3 +101,24 @@ def test_a_fork_has_the_pins_and_the_persons_lines_but_not_the_models_later_note
     fork.history = shared
     fork.work("Another way.", 10, 10, 10)
     assert read(fork) == LINE and "Use tabs." in fork.model.last.text
+
+
+def test_pins_are_given_where_tools_and_reminders_are_not(start_server):
+    agent = Agent(start_server('[rollover]\nupstreams_without_tools = ["rig"]\n'))
+    agent.work("Build.", 5_000, 5_000)
+    agent.ask(f"/turnleaf pin {LINE}")
+    for _ in range(2):
+        agent.work("Go on.", 5_000, 5_000)
+        assert agent.model.last.text.count(LINE) == 1 and "ctx_notes" not in agent.model.last.text
+        assert agent.post("rollover")["ok"]
+
+
+@pytest.mark.parametrize("greeting", ["Hello! How can I help?", filler("Welcome", 200)], ids=["short", "long"])
+def test_chats_that_open_with_an_apps_greeting_share_nothing(new_agent, greeting):
+    greeting += uuid.uuid4().hex[:4]
+    first, second = (new_agent().hear("Hello").recall(say(greeting)) for _ in range(2))
+    first.ask("Audit ACME.", "On it.")
+    first.ask("/turnleaf pin PRIVATE")
+    edit(first, "PRIVATE too")
+    second.ask("Write a poem.", "Roses.")
+    assert "PRIVATE" not in second.model.last.text

@@ -183,3 +183,31 @@ def test_an_id_that_was_stored_garbled_is_found_by_either_spelling(unstarted):
     server.start()
     assert server.events(name) == server.events(garbled) != []
     assert name in [session["id"] for session in server.api("GET", "/sessions")["items"]]
+
+
+def test_the_notes_and_pins_of_four_stores_open_whole_in_one(unstarted):
+    server, block = unstarted, "```\nmake\n\nmake test\n```"
+    shutil.copytree(FOLDERS / "0.2.0", server.home, dirs_exist_ok=True)
+    old = read(FOLDERS / "0.2.0" / "sessions.json.gz")[0]
+    with closing(sqlite3.connect(server.home / "turnleaf.sqlite3")) as rows, rows:
+        pins = [json.dumps(["In pence.\nAlways.", "Use tabs."]), json.dumps(["Withdrawn."]), old["session"]]
+        rows.execute("UPDATE engine_session SET project = '/srv/shop', pins = ?, former_pins = ? WHERE name = ?", pins)
+        (user,) = rows.execute("SELECT user_id FROM engine_session WHERE name = ?", [old["session"]]).fetchone()
+        rows.execute(
+            "INSERT INTO engine_projectpin (user_id, project, text) VALUES (?, '/srv/shop', 'Never push.')", [user]
+        )
+        rows.execute(
+            "INSERT INTO engine_projectnote (user_id, project, name, text, user_lines, updated) "
+            "VALUES (?, '/srv/shop', 'notes', ?, ?, '2026-01-01 00:00:00')",
+            [user, f"By the model.\n{block}", json.dumps(["```", "make", "make test", "```"])],
+        )
+    if server.env["TURNLEAF_DATABASE_URL"]:
+        copy_to_postgres(server)
+    server.start()
+    agent = resumed(server, old, old["protocol"], Rules(), 8_000)
+    assert "1. In pence. Always.\n2. Use tabs." in agent.ask("/turnleaf").text
+    assert agent.use("ctx_notes", op="read", scope="project") == f"By the model.\n{block}"
+    assert "In pence.\nAlways." in agent.model.last.text and "Withdrawn" not in agent.model.last.text
+    agent.use("ctx_notes", op="write", scope="project", text="```\nls\n```")
+    assert agent.use("ctx_notes", op="read", scope="project") == f"```\nls\n```\n{block}"
+    assert "Never push." in agent.use("ctx_notes", op="list", scope="project")

@@ -8,8 +8,9 @@ from django.db.models import BinaryField
 from engine.agents.logs import LogError
 from engine.archive import trees
 from engine.archive.models import Note, Prompt, Session, UsageRecord
+from engine.archive.notes import Notebook
 from engine.maintenance.forgetting import forget
-from engine.operations.notes import add_models_version, write_note
+from engine.operations.notes import save_note
 from engine.operations.rescue import rescue
 from engine.operations.rollover import roll_over
 from engine.operations.undo import undo
@@ -30,10 +31,10 @@ def session(bring):
     picture = {"type": "input_image", "image_url": f"data:image/png;base64,{image().text}"}
     log.row("response_item", type="message", role="user", content=[picture])
     session = bring(log.reply("Building.", filler("build", 5000)).reply("Built.")).session
-    write_note(session, "plan", "First plan.")
+    save_note(session, "plan", "First plan.")
     assert roll_over(session).ok
     assert undo(session).ok
-    write_note(session, "plan", "Second plan.")
+    save_note(session, "plan", "Second plan.")
     rescue(session)
     return Session.objects.get()
 
@@ -170,16 +171,16 @@ def test_a_persons_lines_are_worked_out_where_the_archive_or_an_export_lacks_the
     def lines():
         return list(Note.objects.filter(name="list").order_by("id").values_list("user_lines", flat=True))
 
-    trees.transact(session, lambda tree: (add_models_version(tree, "list", "the model's", 0), tree.save()))
-    write_note(session, "list", "the model's\nmine")
-    write_note(session, "list", "the model's\nmine\nmine too")
+    trees.transact(session, lambda tree: (Notebook(tree).add(Note(name="list", text="the model's", at=0)), tree.save()))
+    save_note(session, "list", "the model's\nmine")
+    save_note(session, "list", "the model's\nmine\nmine too")
     recorded = lines()
-    assert recorded == [None, ["mine"], ["mine", "mine too"]]
+    assert recorded == [None, ["mine"], ["mine\nmine too"]]
 
     Note.objects.update(user_lines=None)
     data = b"".join(as_json_lines(session))
     import_module("engine.migrations.0006_fill_user_lines").fill(apps, None)
-    assert lines() == recorded
+    assert lines() == [None, ["mine"], ["mine", "mine too"]]
     forget(session)
     bring(data)
     assert lines() == recorded

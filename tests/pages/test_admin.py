@@ -2,14 +2,14 @@ import re
 
 import pytest
 
-from engine.operations.notes import write_note
+from engine.operations.notes import save_note
 from engine.operations.rollover import roll_over
 from engine.operations.snapshots import head_snapshot
 
 
 def test_edit_adds_a_version_and_keeps_the_old_one(client, archive):
     session = archive("Hello.", "Hi.")
-    write_note(session, "notes", "Old plan.")
+    save_note(session, "notes", "Old plan.")
     edit = {"base": "Old plan.", "text": "New\r\nplan.", "_continue": "1"}
     page = client.post(f"/admin/engine/note/{session.notes.get().pk}/change/", edit, follow=True).text
     assert [note.text for note in head_snapshot(session).notes] == ["New\nplan."]
@@ -37,18 +37,18 @@ def test_archive_can_be_read_but_not_changed(client, archive, model):
 
 def test_adding_a_note_of_a_taken_name_keeps_what_it_held(client, archive):
     session = archive("Hello.", "Hi.")
-    write_note(session, "notes", "Old plan.")
+    save_note(session, "notes", "Old plan.")
     client.post("/admin/engine/note/add/", {"session": session.pk, "name": "notes", "text": "Use tabs."})
     assert [note.text for note in head_snapshot(session).notes] == ["Old plan.\nUse tabs."]
 
 
 def test_deleted_note_is_restored_from_its_earlier_version(client, archive):
     session = archive("Hello.", "Hi.")
-    write_note(session, "notes", "Old plan.")
+    save_note(session, "notes", "Old plan.")
     url = f"/admin/engine/note/{session.notes.get().pk}/change/"
-    client.post(url, {"_empty": "1"})
+    client.post(url, {"_empty": "1", "base": "Old plan."})
     assert not head_snapshot(session).notes
-    assert "This is an earlier version" in client.get(url).text
+    assert "The model reads another version" in client.get(url).text
     client.post(url, {"_restore": "1"})
     assert [note.text for note in head_snapshot(session).notes] == ["Old plan."]
 
@@ -56,7 +56,7 @@ def test_deleted_note_is_restored_from_its_earlier_version(client, archive):
 def test_search_ignores_case_beyond_ascii_and_times_name_their_zone(client, archive):
     session = archive("Hello.", title="Résumé (ÜBER)")
     for text in ("Fichier édité.", "Fichier édité. Encore."):
-        write_note(session, "notes", text)
+        save_note(session, "notes", text)
     for query in ("ÉDITÉ", "(über"):
         page = client.get("/admin/engine/note/", {"q": query}).text
         assert "Encore." in page

@@ -7,7 +7,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from engine.archive import incidents
 from engine.archive.models import Incident, ModelTraits, Session
 from engine.maintenance.forgetting import forget
-from engine.operations.notes import write_note
+from engine.operations.notes import save_note
 from engine.operations.rollover import roll_over
 from engine.operations.snapshots import head_snapshot
 from engine.transfer.exporting import as_json_lines
@@ -36,7 +36,7 @@ def test_any_id_has_a_working_link(client, archive, name):
 def test_markup_nul_and_lone_surrogate_are_shown_as_text(client, archive):
     text = "<img src=x> nul\0 half\ud83d"
     session = archive(text, LONG + text, text, "Done.", title="<img src=x>")
-    write_note(session, "<img src=x>", text)
+    save_note(session, "<img src=x>", text)
     assert roll_over(session).ok
     event = session.events.get(seq=1)
     paths = ["/", f"/sessions/{session.name}/", "/search/?q=half", f"/admin/engine/event/{event.pk}/change/"]
@@ -98,7 +98,7 @@ def test_warnings_show_on_the_page_and_in_the_list(client, archive, fields, warn
 
 def test_note_keeps_its_spaces_and_a_bad_name_loses_no_text(client, archive):
     session = archive("Hello.", "Hi.")
-    url = f"/pages/sessions/{session.pk}/note/"
+    url = f"/pages/note/?session={session.pk}"
     assert "Keep me." in client.post(url, {"name": "n" * 101, "text": "Keep me."}).text
     client.post(url, {"name": "plan", "text": "\r\n  one\r\ntwo "})
     assert [(note.name, note.text) for note in head_snapshot(session).notes] == [("plan", "\n  one\ntwo ")]
@@ -116,7 +116,7 @@ def test_upload_imports_the_good_file_and_names_the_bad_one(client, archive):
 
 def test_other_users_sessions_are_nowhere(client, archive, stranger):
     theirs = archive("SECRET words.", LONG, "More.", "Done.", user=stranger, title="SECRET")
-    write_note(theirs, "notes", "SECRET")
+    save_note(theirs, "notes", "SECRET")
     roll_over(theirs)
     Incident.objects.create(kind="fault", session=theirs, text="SECRET")
     lists = [f"/admin/engine/{model}/" for model in ("note", "event", "window", "session")]
@@ -126,8 +126,12 @@ def test_other_users_sessions_are_nowhere(client, archive, stranger):
         assert (response.status_code, "SECRET" in response.text) == (200, False), path
     for path in (f"/sessions/{theirs.name}/", f"/pages/sessions/{theirs.pk}/events/1/"):
         assert client.get(path).status_code == 404
-    for action in ("rollover", "undo", "rescue", "note"):
+    for action in ("rollover", "undo", "rescue"):
         assert client.post(f"/pages/sessions/{theirs.pk}/{action}/", {"name": "notes"}).status_code == 404
+    for dialog in ("note", "note/versions", "pin", "unpin"):
+        assert (
+            client.post(f"/pages/{dialog}/?session={theirs.pk}", {"name": "notes", "text": "Mine."}).status_code == 404
+        )
     client.post("/admin/engine/note/add/", {"session": theirs.pk, "name": "notes", "text": "Mine."})
     client.post(f"/admin/engine/note/{theirs.notes.get().pk}/change/", {"text": "Mine."})
     assert theirs.notes.get().text == "SECRET"

@@ -1,5 +1,6 @@
 """A new session goes on from another of its project."""
 
+import subprocess
 from urllib.parse import quote
 
 import pytest
@@ -102,3 +103,44 @@ def test_the_setting_switches_it_off(shop):
     with Provider() as provider, Server(provider, "[memory]\nprojects = false\n") as server:
         yesterday(server, shop)
         assert "memory.projects = false" in agent_in(server, shop).ask("/turnleaf continue").text
+
+
+def test_undo_takes_back_the_pins_and_the_archive_and_keeps_ones_own_pins(server, shop):
+    yesterday(server, shop).ask("/turnleaf pin Drop the old tables.")
+    today = agent_in(server, shop)
+    for command in ("pin Use tabs.", "continue", "pin Be brief.", "undo"):
+        assert today.ask(f"/turnleaf {command}").text.startswith("✅")
+    today.use("ctx_history", op="search", query="ticket")
+    seen = today.model.last.text
+    assert "1. Use tabs.\n2. Be brief." in seen and "old tables" not in seen and "OTTER" not in seen
+
+
+def git(folder, *arguments):
+    who = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
+    subprocess.run(["git", "-C", folder, *who, *arguments], check=True, capture_output=True)
+
+
+@pytest.fixture
+def repository(tmp_path):
+    git(tmp_path, "init", "--initial-branch=main", "shop")
+    git(tmp_path / "shop", "commit", "--allow-empty", "-m", str(tmp_path))
+    return tmp_path / "shop"
+
+
+def test_it_goes_on_from_this_worktree_and_lists_the_others(server, repository, tmp_path):
+    for name in ("mailer", "fresh"):
+        git(repository, "worktree", "add", "-b", f"fix-{name}", tmp_path / name)
+    mine, other = yesterday(server, tmp_path / "mailer"), yesterday(server, repository)
+    receipt = agent_in(server, tmp_path / "mailer").ask("/turnleaf continue").text
+    assert mine.session in receipt and f"{tmp_path / 'mailer'} · fix-mailer" in receipt
+    unclear = agent_in(server, tmp_path / "fresh").ask("/turnleaf continue").text
+    assert unclear.startswith("❌") and mine.session in unclear and other.session in unclear
+
+
+def test_a_renamed_repository_keeps_its_memory_and_a_second_clone_has_its_own(server, repository, tmp_path):
+    yesterday(server, repository).use("ctx_notes", op="write", scope="project", text="Run tests with -j1.")
+    git(tmp_path, "clone", "shop", "copy")
+    assert "no note" in agent_in(server, tmp_path / "copy").use("ctx_notes", op="read", scope="project")
+    today = agent_in(server, repository.rename(tmp_path / "store"))
+    assert "NATS" in today.use("ctx_history", op="search", scope="project", query="queue")
+    assert "-j1" in today.model.last.text

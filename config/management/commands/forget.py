@@ -5,8 +5,7 @@ from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 
 from config.management.base import ArchiveCommand, terminal_safe
-from engine.archive.models import Session
-from engine.maintenance.forgetting import NotErasedError, forget, sub_agents
+from engine.maintenance.forgetting import NotErasedError, copies, forget, sub_agents
 
 MIN_START = 8  # a shorter start of an id may be a slip, which only the question would catch
 
@@ -29,6 +28,8 @@ class Command(ArchiveCommand):
             sessions, left = sessions + left, []
         for session in sessions:
             self.stdout.write(terminal_safe(f"{session.name} · {session.title} · {session.events.count():,} event(s)"))
+        for line in copies(sessions):
+            self.stdout.write(terminal_safe(line))
         if not options["yes"] and not _confirmed():
             raise CommandError("Nothing was deleted. Answer y, or add --yes.")
         try:
@@ -42,11 +43,6 @@ class Command(ArchiveCommand):
             command = shlex.join(["turnleaf", "forget", *(session.name for session in left)])
             self.stdout.write(
                 terminal_safe(f"{len(left)} sub-agent session(s) are still stored. Delete them with: {command}")
-            )
-        forks = Session.objects.filter(user=sessions[0].user_id, forked_from__in=[session.name for session in sessions])
-        for fork in forks:
-            self.stdout.write(
-                terminal_safe(f"The fork {fork.name} has its own copy of the start of {fork.forked_from}.")
             )
 
 

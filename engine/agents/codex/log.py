@@ -33,6 +33,7 @@ class _Reader:
             case "session_meta" if not log.name:  # a fork's log goes on with its parent's header
                 log.name, log.parent = text_in(payload, "id"), _parent(payload)
                 log.forked_from, log.folder = text_in(payload, "forked_from_id"), text_in(payload, "cwd")
+                log.provider = text_in(payload, "model_provider")
                 log.system = text_in(payload.get("base_instructions") or {}, "text")
             case "turn_context":
                 log.model = text_in(payload, "model") or log.model

@@ -47,6 +47,7 @@ class Transcript(Struct):
     folder: str = ""  # where the agent was started
     title: str = ""
     model: str = ""
+    provider: str = ""  # as the agent names it
     system: str = ""
     tools: list[Json] = field(default_factory=list)
     window_tokens: int = 0  # as the agent believed it

@@ -64,7 +64,7 @@ class _Reader:
 
     def _reply(self, info: Json, given: list[Json]) -> None:
         log, error = self.log, info.get("error")
-        log.model = text_in(info, "modelID") or log.model
+        log.model, log.provider = text_in(info, "modelID") or log.model, text_in(info, "providerID") or log.provider
         was_stopped = error and error["name"] == "MessageAbortedError"
         first = len(log.entries)
         if error and not (was_stopped and any(part["type"] in ("text", "tool") for part in given)):

@@ -78,6 +78,7 @@ class _Reader:
         log = self.log
         match message["role"]:
             case "assistant":
+                log.provider = text_in(message, "provider") or log.provider
                 self.api, log.model = text_in(message, "api"), text_in(message, "model") or log.model
                 blocks = [self._reply_block(part) for part in message["content"]]
                 if message.get("stopReason") in ("error", "aborted"):

@@ -2,7 +2,7 @@
 
 from engine.archive.models.history import Event, Prompt, Window
 from engine.archive.models.lookups import DistinctiveReply, PromptUse
-from engine.archive.models.notes import Note, ProjectNote, ProjectPin
+from engine.archive.models.notes import Note, Repository
 from engine.archive.models.rescues import ErrorRecord, Rescue
 from engine.archive.models.search import IndexMark, IndexSegment, IndexShard
 from engine.archive.models.server import Counter, ForgottenSession, Incident, Key, PluginContact, Upstream
@@ -24,10 +24,9 @@ __all__ = [
     "ModelTraits",
     "Note",
     "PluginContact",
-    "ProjectNote",
-    "ProjectPin",
     "Prompt",
     "PromptUse",
+    "Repository",
     "Rescue",
     "Session",
     "Upstream",

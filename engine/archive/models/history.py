@@ -84,6 +84,7 @@ class Window(models.Model):
     previous = models.IntegerField()
     held = models.BooleanField(default=False)
     tail = models.JSONField(null=True, blank=True)
+    memory = models.JSONField(null=True, blank=True)
     created = models.DateTimeField(default=timezone.now)
     receipt = models.TextField(blank=True)
     archived_events = models.IntegerField(default=0)

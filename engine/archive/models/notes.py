@@ -1,4 +1,4 @@
-"""The notes that the model and people write, and what a project keeps for all of one user's sessions there."""
+"""The notes and pins of sessions and projects, and how a project is known again."""
 
 from django.conf import settings
 from django.db import models
@@ -9,63 +9,40 @@ from engine.archive.models.session import Session
 
 
 class Note(models.Model):
-    """One version of a note. `context.notes` works out which of them the model reads."""
+    """A row for a `context.notes.Version`, of a session's note or else of a project's."""
 
-    session = models.ForeignKey(Session, models.CASCADE, related_name="notes")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
+    session = models.ForeignKey(Session, models.CASCADE, related_name="notes", null=True, blank=True)
+    project = models.CharField(max_length=500, blank=True)
     name = models.CharField(max_length=100, default="notes")
-    shared = models.IntegerField(default=0)  # how many characters it starts with of the note's row before
-    text = models.TextField(blank=True)  # the rest
-    at = models.IntegerField()  # the event after which it was written
-    place = models.IntegerField(null=True, blank=True)  # the event on whose paths it holds, if that is not `at`
-    user_lines = models.JSONField(null=True, blank=True)  # in a person's version, the lines that are theirs
+    shared = models.IntegerField(default=0)
+    text = models.TextField(blank=True)  # what it adds
+    at = models.IntegerField(default=0)
+    place = models.IntegerField(null=True, blank=True)  # if that is not `at`
+    user_lines = models.JSONField(null=True, blank=True)
     by_model = models.BooleanField(default=True)
+    origin = models.CharField(max_length=255, blank=True)
+    providers = models.JSONField(default=list, blank=True)
     created = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        indexes = [models.Index(fields=["user", "project"], name="project_notes")]
         verbose_name, verbose_name_plural = _("note"), _("notes")
 
     def __str__(self) -> str:
         return self.name
 
-    @property
-    def whole_text(self) -> str:
-        """The text of this version, with the start that earlier rows hold."""
-        if not self.shared:
-            return self.text
-        earlier = Note.objects.filter(session_id=self.session_id, name=self.name, pk__lt=self.pk).order_by("pk")
-        text = ""
-        for shared, added in earlier.values_list("shared", "text"):
-            text = text[:shared] + added
-        return text[: self.shared] + self.text
 
-
-class ProjectNote(models.Model):
-    """A note that the model and people write, and that opens each new window of the project."""
+class Repository(models.Model):
+    """A project that is a git repository on this machine, with what tells it from others after a rename."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, db_index=False)
     project = models.CharField(max_length=500)
-    name = models.CharField(max_length=100, default="notes")
-    text = models.TextField()
-    user_lines = models.JSONField(default=list)  # those that a person wrote, which the model cannot remove
-    updated = models.DateTimeField(default=timezone.now)
+    first_commit = models.CharField(max_length=64)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["user", "project", "name"], name="one_project_note")]
-        verbose_name, verbose_name_plural = _("project note"), _("project notes")
+        constraints = [models.UniqueConstraint(fields=["user", "project"], name="one_repository")]
+        verbose_name_plural = "repositories"
 
     def __str__(self) -> str:
-        return self.name
-
-
-class ProjectPin(models.Model):
-    """A person's text that is in each new window of the project."""
-
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE)
-    project = models.CharField(max_length=500)
-    text = models.TextField()
-
-    class Meta:
-        verbose_name, verbose_name_plural = _("project pin"), _("project pins")
-
-    def __str__(self) -> str:
-        return self.text[:60]
+        return self.project

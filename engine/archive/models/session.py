@@ -17,10 +17,13 @@ class Session(models.Model):
     forked_from = models.CharField(max_length=255, blank=True)  # the session whose path it began with a copy of
     continued_from = models.CharField(max_length=255, blank=True)  # the session that handed its work over to it
     project = models.CharField(max_length=500, blank=True)  # its repository or folder, as `archive.projects` names it
+    folder = models.CharField(max_length=500, blank=True)  # its worktree, unless that is the project's own folder
+    branch = models.CharField(max_length=255, blank=True)  # that was checked out there when it began
     title = models.CharField(max_length=200, blank=True)
     titled = models.BooleanField(default=False)  # the agent chose the title
     agent = models.CharField(max_length=40, blank=True)
     upstream = models.CharField(max_length=100, blank=True)
+    providers = models.JSONField(default=list, blank=True)  # all that it has used, by any door, the present one last
     model = models.CharField(max_length=200, blank=True)
     account = models.CharField(max_length=16, blank=True)  # a salted hash of its provider key, if Turnleaf has seen one
     managed = models.BooleanField(default=True)  # false while the provider keeps the history
@@ -38,10 +41,6 @@ class Session(models.Model):
     history_tool = models.CharField(max_length=100, default="ctx_history")  # as its model knows these two
     notes_tool = models.CharField(max_length=100, default="ctx_notes")
     plugin = models.JSONField(default=dict, blank=True)  # an `archive.plugin_state.PluginState`, if it has a plugin
-
-    # A person's texts for every window.
-    pins = models.JSONField(default=list, blank=True)
-    former_pins = models.JSONField(default=list, blank=True)  # one for each removal, which the model may need telling
 
     # The meter. The four parts are Turnleaf's own count, which `scale` turns into the provider's.
     used_tokens = models.IntegerField(default=0)
@@ -140,9 +139,14 @@ class Session(models.Model):
         self.agent, self.parent_name = agent or self.agent, parent or self.parent_name
         self.forked_from = forked_from or self.forked_from
 
-    def continue_from(self, name: str, pins: list[str]) -> None:
-        """Record which session this one goes on from, and the pins that it has with that one's."""
-        self.continued_from, self.pins = name, pins
+    def continue_from(self, name: str) -> None:
+        self.continued_from = name
+
+    def set_worktree(self, folder: str, branch: str) -> None:
+        self.folder, self.branch = folder, branch
+
+    def use_provider(self, name: str) -> None:
+        self.providers = [*(each for each in self.providers if each != name), name]
 
     def set_project(self, project: str) -> None:
         """Set the project, once. A session that could move would carry one project's text into another."""
@@ -185,17 +189,6 @@ class Session(models.Model):
 
     def set_tool_names(self, history: str, notes: str) -> None:
         self.history_tool, self.notes_tool = history, notes
-
-    def set_pins(self, pins: list[str]) -> None:
-        self.pins, self.former_pins = pins, self.former_pins + [text for text in self.pins if text not in pins]
-
-    def copy_pins(self, other: "Session") -> None:
-        self.pins, self.former_pins = other.pins, other.former_pins
-
-    @property
-    def pin_changes(self) -> int:
-        """How often a pin was added or removed."""
-        return len(self.pins) + 2 * len(self.former_pins)
 
     def set_times(self, started: datetime, ended: datetime) -> None:
         """Date an imported session by its log."""

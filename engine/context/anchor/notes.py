@@ -1,4 +1,4 @@
-"""The notes and pins that an anchor carries, and whether work has overtaken the notes."""
+"""The notes that an anchor carries, and whether work has overtaken the notes."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ from itertools import islice
 from engine.context.anchor.abridging import as_request
 from engine.context.anchor.input import AnchorInput
 from engine.context.anchor.quoting import Quoter
-from engine.context.anchor.room import Part, Quotation, fit
+from engine.context.anchor.room import INDENT, Part, Quotation, fit
 from engine.context.events import Event, Note
 
 _MAX_NOTES = 12
@@ -25,7 +25,7 @@ def work_since_notes(path: Sequence[Event], notes: Sequence[Note]) -> list[Event
 def staleness(given: AnchorInput, quote: Quoter) -> str:
     """Warn that work followed the notes, or say that there are none."""
     if not given.notes:
-        return "" if given.user_notes else "Notes: none written."
+        return "Notes: none written."
     if not (later := work_since_notes(given.path, given.notes)):
         return ""
     written = datetime.fromtimestamp(max(note.time for note in given.notes), UTC)
@@ -39,9 +39,8 @@ def staleness(given: AnchorInput, quote: Quoter) -> str:
 
 
 def from_the_user(given: AnchorInput, quote: Quoter, room: int) -> str:
-    """Quote what a person set down for every window, or for this one."""
-    texts = [(f"Pin {number}", pin) for number, pin in enumerate(given.pins, 1)]
-    texts += [(f"The user's lines in “{quote.line(note.name, 40)}”", note.text) for note in given.user_notes]
+    """Quote what a person asked this window to keep in mind, and what they wrote in the notes of a hand-over."""
+    texts = [(f"The user's lines in “{quote.line(n.name, 40)}”", "\n".join(n.user_lines)) for n in given.user_notes]
     texts += [("The user asks you to keep in mind", given.focus)] if given.focus else []
     quotations = [Quotation(n, f"\n{title}: ", text, 1, 40, room, as_request) for n, (title, text) in enumerate(texts)]
     return _written(quotations, quote, room)
@@ -57,9 +56,8 @@ def from_the_model(given: AnchorInput, quote: Quoter, room: int) -> str:
         hint = f" (shortened; {given.notes_tool} has all of it)" * bool(
             is_shortened and len(note.text) > room // len(shown)
         )
-        quotations.append(
-            Quotation(note.at, f"\nYour note “{quote.line(note.name, 40)}”{hint}:\n", note.text, 1, 30, room)
-        )
+        lead = f"\nYour note “{quote.line(note.name, 40)}”{hint}:\n{INDENT}"
+        quotations.append(Quotation(note.at, lead, note.text, 1, 30, room, margin=INDENT))
     if others := ", ".join(note.name for note in newest[len(shown) :]):
         quotations.append(Quotation(newest[0].at + 1, "\nOlder notes: ", others, 0.2, 30, room // 8))
     return _written(quotations, quote, room)

@@ -8,7 +8,7 @@ from engine.context.anchor.input import HEADER, Anchor, AnchorInput
 from engine.context.anchor.record import Record
 from engine.context.anchor.task import last_action, task
 
-_USERS_SHARE = 0.6  # of the room: for pins and a person's notes
+_USERS_SHARE = 0.6  # of the room: for a person's words to this window
 _NOTES_SHARE = 0.45  # of the rest, if the model's notes and the digest both want more
 _MIN_DIGEST = 900  # characters that a digest may have, however little it replaces
 _ENOUGH = 2000  # events that are worth a full digest, however short each is

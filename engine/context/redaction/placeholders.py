@@ -13,6 +13,7 @@ FINDERS = {"key": keys, "email": emails, "id": id_numbers, "phone": phones, "com
 
 _Find = tuple[int, int, str]  # its start, its end and its kind
 
+_MASK = "[key]"
 _SPACE_ESCAPE = re.compile(r"\\[nrt]")
 _UNICODE_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
 _ESCAPED_CHINESE = re.compile(r"\\u(?i:[4-9][0-9a-f]{3}(?:\\u(?:[4-9][0-9a-f]{3}|ff0[89]))++)")
@@ -44,14 +45,15 @@ def redact(text: str, placeholders: Placeholders | None = None) -> tuple[str, Co
     return _replaced(text, [*_known(text, placeholders.secrets), *_finds(text)], placeholders)
 
 
-def mask_credentials(text: str) -> str:
-    """Return the text with `[key]` for each password, token and key. Personal details stay."""
-    return _replaced(text, ((*span, "key") for span in credential_spans(text)), Placeholders())[0]
-
-
-def credential_spans(text: str) -> list[tuple[int, int]]:
-    """List where each password, token and key starts and ends, by their starts. They may overlap."""
-    return sorted(keys(_plain(text)))
+def mask_credentials(text: str, secrets: Iterable[str] = ()) -> str:
+    """Mask each password, token and key, and these known secrets. Lines, offsets and personal details stay."""
+    pieces, done = [], 0
+    for start, end in sorted([*keys(_plain(text)), *(find[:2] for find in _known(text, secrets))]):
+        if end > (start := max(start, done)):
+            lines = (_MASK.ljust(len(line), "*")[: len(line)] for line in text[start:end].split("\n"))
+            pieces += [text[done:start], "\n".join(lines)]
+            done = end
+    return "".join([*pieces, text[done:]])
 
 
 def _replaced(text: str, finds: Iterable[_Find], placeholders: Placeholders) -> tuple[str, Counter[str]]:

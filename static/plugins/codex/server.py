@@ -68,7 +68,8 @@ class Thread:
         self.log = None if GATEWAY else _log_of(name, log)
         self.envelope = {
             "session": name,
-            "folder": VARIABLES.get("TURNLEAF_PROJECT") or folder,
+            "folder": folder,
+            "project": VARIABLES.get("TURNLEAF_PROJECT"),
             "model": model,
             "provider": VARIABLES.get("TURNLEAF_PROVIDER"),
             "budget": VARIABLES.get("TURNLEAF_BUDGET"),

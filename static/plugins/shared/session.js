@@ -125,7 +125,7 @@ export class Session {
     const envelope = {
       ...described,
       session: this.id,
-      folder: project || described.folder,
+      project,
       budget: budget && Number(budget),
       continues,
       gateway,

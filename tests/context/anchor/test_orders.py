@@ -207,9 +207,8 @@ def test_what_a_person_set_down_is_not_crowded_out():
     session = Session()
     session.busy_window()
     theirs = {
-        "pins": ["Prices are in pence."],
-        "user_notes": [Note("main", "Leave tax.py.", 1, 0)],
+        "user_notes": [Note("main", "Leave tax.py.", 1, 0, ("Leave tax.py.",))],
         "focus": "the herbs",
     }
     text = session.anchor(notes=[session.note(log("note", 5000))], max_chars=2000, **theirs).text
-    assert all(part in text for part in ("Pin 1: Prices are in pence.", "Leave tax.py.", "keep in mind: the herbs"))
+    assert all(part in text for part in ("Leave tax.py.", "keep in mind: the herbs"))

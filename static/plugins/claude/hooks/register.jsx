@@ -137,7 +137,8 @@ async function locate($) {
   loop.log.path = (await $.session.info()).transcriptPath;
   loop.baseUrl = await $.env.get("ANTHROPIC_BASE_URL");
   loop.facts.provider = loop.baseUrl?.includes("/to/") ? undefined : loop.baseUrl;
-  loop.facts.folder = project ?? (await $.session.root());
+  loop.facts.project = project;
+  loop.facts.folder = await $.session.root();
   loop.facts.toolPrefix = offer.tools.length ? TOOL_PREFIX : null;
   return loop;
 }
@@ -153,8 +154,8 @@ function loopOf(agentId) {
 
 function addSubAgent(agentId) {
   const loop = new Loop(server, `${main.session}:${agentId}`, agentId);
-  const { folder, budget, provider } = main.facts;
-  loop.facts = { folder, budget, provider, parent: main.session, toolPrefix: withTools.has(agentId) ? TOOL_PREFIX : null };
+  const { project, folder, budget, provider } = main.facts;
+  loop.facts = { project, folder, budget, provider, parent: main.session, toolPrefix: withTools.has(agentId) ? TOOL_PREFIX : null };
   loop.baseUrl = main.baseUrl;
   loop.log.path = `${main.log.path.replace(/\.jsonl$/, "")}/subagents/agent-${agentId}.jsonl`;
   subAgents.set(agentId, loop);
