@@ -118,6 +118,20 @@ def wants_gateway(options: dict[str, Any], start: Start) -> bool:
     return bool(LAUNCHERS[options["agent"]].wants_gateway(start) if options["gateway"] is None else options["gateway"])
 
 
+def lend_network(agent: str, start: Start) -> str:
+    """Give a server that is started now the proxy and certificates in an agent's settings. Say so if one is running."""
+    lent = {
+        name: value for name, value in LAUNCHERS[agent].network(start).items() if USERS_ENVIRONMENT.get(name) != value
+    }
+    USERS_ENVIRONMENT.update(lent)
+    advice = "If it was started without them, run `turnleaf stop` and then this command again."
+    return (
+        f"Turnleaf's server needs {', '.join(lent)} from the agent's settings. {advice}"
+        if lent and background.running()
+        else ""
+    )
+
+
 def add_flags(parser: CommandParser, *, of_one_run: bool = True) -> None:
     parser.add_argument("--budget", type=_tokens, metavar="120k", help="keep windows under this many tokens")
     if of_one_run:

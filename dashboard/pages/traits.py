@@ -19,6 +19,7 @@ FLAGS = {
     "thinking_leads": _("wants each turn to start with thinking"),
 }
 AMOUNTS = {
+    "served_tokens": _("served with %s tokens"),
     "bound_tokens": _("window of about %s tokens"),
     "ceiling_tokens": _("account allows %s tokens a request"),
     "max_images": _("at most %s images"),

@@ -37,6 +37,7 @@ class Caller(Struct, frozen=True):
     purpose: Purpose = Purpose.MAIN
     folder: str = ""  # where it works, if a header says so
     budget: int | None = None  # likewise
+    can_be_stalled: bool = False  # after an empty reply that reports a full window, it compacts and asks again
     subscribed: bool = False  # a subscription pays, whose provider wants the tools and the system prompt as they came
 
 

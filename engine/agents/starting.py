@@ -70,6 +70,7 @@ class Launcher(Struct, frozen=True):
     release: Callable[[Mapping[str, str]], int] | None = None  # frees its logs of what only Turnleaf can read
     wants_gateway: Callable[[Start], bool] = lambda _: True  # if no flag says
     bypass: Callable[[Start], Launch] = lambda start: Launch(start.arguments)  # overrules a set-up, for TURNLEAF_OFF
+    network: Callable[[Start], Mapping[str, str]] = lambda _: {}  # the proxy and certificates in its own settings
     after_setup: str = ""  # what the user has yet to do
     tested: str = ""  # the agent's version that the tests run
     # Given the agent's version: what defeats a set-up, each with the command that mends it. It starts no program.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from engine.archive.models import UsageRecord
-from engine.context.events import Event
+from engine.context.events import Event, Trigger
 from engine.context.mends import Mend
 from engine.context.message import Message
 from engine.wire.history import ParsedHistory
@@ -54,6 +54,7 @@ class TreeCache:
     # Of the agent's requests
     history: ParsedHistory | None = None
     compaction_asked_at: int = 0  # the bytes of the history when the agent was last asked to compact it
+    rollover_asked: tuple[int, Trigger] | None = None  # where and why it was last asked to, in place of a rollover
 
     # Worked out from the archive
     placed: Placed | None = None

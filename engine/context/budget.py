@@ -10,6 +10,7 @@ from engine.context.options import Options
 MIN_SCALE, MAX_SCALE = 0.5, 4.0
 MAX_JUMP = 1.5  # of a report over the one before, for the same text
 UNSEEN_TOKENS = 4000  # that a provider may add unseen, such as the text of a tool that it loads
+OUR_TOOLS_TOKENS = 1000  # at most, with the briefing
 TEMPLATE_TOKENS = 200  # a provider's fixed overhead, which must not sway the scale of a short request
 
 
@@ -24,9 +25,10 @@ class Source(StrEnum):
 
     CONFIGURED = "configured"
     STATED = "stated"
+    SERVED = "served"  # by the server's own list of its models
     CATALOGUE = "catalogue"
     FAMILY = "family"  # the catalogue's, for the newest model of the same family
-    BOUNDED = "bounded"  # between the largest request that was taken and one that was refused
+    BOUNDED = "bounded"  # between the largest request that was taken and one that was refused or cut
     AGENT = "agent"  # as its plugin says that the agent has it
     ASSUMED = "assumed"
 
@@ -96,6 +98,11 @@ class Budget(Struct, frozen=True):
 
     def band(self, used: int) -> Band:
         return Band.FORCED if used >= self.forced else Band.GRACE if used >= self.grace else Band.QUIET
+
+    def has_room_for_tools(self, prompt_tokens: int) -> bool:
+        """Whether Turnleaf's tools leave room to work, beside an agent's system prompt and tools of that size."""
+        is_doubtful = self.source.is_guess and self.source is not Source.BOUNDED
+        return is_doubtful or prompt_tokens + OUR_TOOLS_TOKENS < self.window * self.options.rollover.threshold_ratio
 
     def share(self, ratio: float) -> int:
         """Return a part of the size, in Turnleaf's own tokens."""

@@ -131,6 +131,8 @@ def _anchor_chars(snapshot: Snapshot) -> int:
 
 def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
     live = view.tail_start(snapshot.path, snapshot.window)
+    if live == len(snapshot.path):  # a plugin's window that kept nothing, before its first request
+        return max(view.step_starts_near(snapshot.path, live - 1), default=0)
     starts = [i for i in view.step_starts_near(snapshot.path, live) if i >= live] or [live]
     events = snapshot.path[live:]
     summary = max((i for i, event in enumerate(events, live) if event.tag is Tag.SUMMARY), default=-1)

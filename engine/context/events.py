@@ -38,7 +38,7 @@ class Tag(StrEnum):
 
 _OURS = (Tag.HIDDEN, Tag.REMINDER)
 _OUR_TOOL = re.compile(
-    r"(?:^|[_.:/-])(?:ctx_notes|ctx_history|get_context_remaining|new_context|context_rescue(?:_estimate|_fold)?)$"
+    r"(?:^|turnleaf[_.:/-]+)(?:ctx_notes|ctx_history|get_context_remaining|new_context|context_rescue(?:_estimate|_fold)?)$"
 )
 
 
@@ -82,7 +82,7 @@ class Tail(Struct, frozen=True):
 
 
 def is_our_tool(name: str) -> bool:
-    """Whether a tool is Turnleaf's, under whatever prefix an agent offers it."""
+    """Whether a tool has the name of one of Turnleaf's: bare, or after a prefix that names Turnleaf."""
     return bool(_OUR_TOOL.search(name))
 
 

@@ -37,6 +37,7 @@ class Remedy(Enum):
     WITHOUT_TOOLS = auto()
     AS_IT_CAME = auto()  # the agent's own request, if that fits the budget
     MEND_BY_GUESS = auto()
+    NEW_WINDOW = auto()  # that keeps only the newest step
 
 
 # These are wrong for any provider, and mending them loses next to nothing.
@@ -95,6 +96,10 @@ def is_unexplained(error: ProviderError) -> bool:
     return error.fault is Fault.REQUEST and not error.is_about_size
 
 
+def has_too_many_items(error: ProviderError) -> bool:
+    return error.has_too_many_items
+
+
 def hints_at_tools(error: ProviderError) -> bool:
     return is_unexplained(error) and error.mentions(TOOLS_HINT)
 
@@ -120,6 +125,7 @@ TABLE = (
     Row(names_a_thinking_rule, Remedy.FOLLOW_THINKING_RULE),
     Row(may_name_its_cause, Remedy.MEND, _named),
     Row(refuses_all_tools, Remedy.WITHOUT_TOOLS),
+    Row(has_too_many_items, Remedy.NEW_WINDOW),
     Row(is_about_size, Remedy.LADDER),
     Row(is_about_size, Remedy.WITHOUT_OUR_WEIGHT),
     Row(is_on_policy, Remedy.WITHOUT_ADDITIONS),
@@ -139,6 +145,7 @@ TABLE = (
     Row(is_unexplained, Remedy.WITHOUT_TOOLS),
     Row(is_unexplained, Remedy.AS_IT_CAME),
     Row(is_unexplained, Remedy.MEND_BY_GUESS, lambda _: DOUBTFUL),
+    Row(is_unexplained, Remedy.NEW_WINDOW),
 )
 # These stay in place while later rows are tried. Any other is dropped if the same error comes back.
 STANDING = (Remedy.BACK_TO_WINDOWS, Remedy.LADDER, Remedy.AS_LEARNED)

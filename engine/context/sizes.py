@@ -1,4 +1,4 @@
-"""How large a model's window is: by the settings, the provider's errors, or the catalogue."""
+"""How large a model's window is: by the settings, the provider's word, or the catalogue."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -14,7 +14,9 @@ T = TypeVar("T")
 
 def budget_for(model: str, traits: Traits, options: Options, scale: float) -> Budget:
     """Work out a model's window, and lower the size that the bands go by to the account's ceiling."""
-    budget = Budget(*window_size(model, traits.window_tokens, options, traits.bound_tokens), options, scale)
+    budget = Budget(
+        *window_size(model, traits.window_tokens, options, traits.bound_tokens, traits.served_tokens), options, scale
+    )
     return budget.capped(traits.ceiling_tokens, Cap.ACCOUNT)
 
 
@@ -23,12 +25,13 @@ def bound_between(taken: int, refused: int) -> int:
     return taken if taken >= refused * 0.75 else (taken + refused) // 2
 
 
-def window_size(model: str, stated: int, options: Options, bound: int = 0) -> tuple[int, Source]:
+def window_size(model: str, stated: int, options: Options, bound: int = 0, served: int = 0) -> tuple[int, Source]:
     """Return a model's window and where that size is from.
 
-    `stated` is by one of the provider's errors, and `bound` by an overflow that gave no number. Either may be 0.
+    `stated` is by one of the provider's errors, `bound` by an overflow that gave no number, and `served` by the
+    server's list of its models. Any may be 0.
     """
-    size, source = _expected(model, stated, options)
+    size, source = _expected(model, stated, served, options)
     return (bound, Source.BOUNDED) if bound and (bound < size or source is Source.ASSUMED) else (size, source)
 
 
@@ -38,8 +41,8 @@ def by_model(model: str, table: Mapping[str, T]) -> T | None:
     return table.get(model) or table.get(max(globs, key=len, default=model))
 
 
-def _expected(model: str, stated: int, options: Options) -> tuple[int, Source]:
-    sizes = ((by_model(model, options.windows), Source.CONFIGURED), (stated, Source.STATED))
+def _expected(model: str, stated: int, served: int, options: Options) -> tuple[int, Source]:
+    sizes = ((by_model(model, options.windows), Source.CONFIGURED), (stated, Source.STATED), (served, Source.SERVED))
     if told := [(size, source) for size, source in sizes if size]:
         return min(told)
     if listed := listed_limit(model):

@@ -22,6 +22,7 @@ class Traits(Struct, frozen=True):
     """A model's traits. A new field needs no migration, so long as it is a number or a flag."""
 
     window_tokens: int = 0  # as one of the provider's errors stated it
+    served_tokens: int = 0  # the window, as the server lists it
     counts_output: bool = False  # max_tokens counts against the window
     bound_tokens: int = 0  # the window, as bounded by an overflow that gave no number
     bound_refused: int = 0  # the size of the request that was refused then

@@ -99,3 +99,15 @@ def _directives(snapshot: Snapshot) -> list[Event]:
                 directives.append(event)
                 room -= event.tokens
     return directives
+
+
+def rewound_to(end: Event, later: Sequence[Event]) -> int:
+    """Find where the user went back to, if a history lacks a request that was answered. It may lack one more reply."""
+    abandoned = next((turn for turn in turns_of(later) if turn.answer), None)
+    return last_said([end, *(e for e in later if e.seq < abandoned.events[0].seq)]) if abandoned else 0
+
+
+def last_said(path: Sequence[Event]) -> int:
+    """Find where the conversation ends: before an order to summarise, which the agent will not resend."""
+    said = (e for e in reversed(path) if e.tag in (Tag.PLAIN, Tag.HIDDEN, Tag.SUMMARY) and e.block.role != Role.SYSTEM)
+    return next(said, path[-1]).seq

@@ -10,6 +10,7 @@ from yarl import URL
 
 from engine.agents import without_private_parts
 from engine.agents.agent import OFF_HEADER
+from engine.archive.crossing import is_private
 from engine.gateway import access, codex_log_repair, launch_headers, metrics, upstreams
 from engine.gateway.client import Destination, headers_up
 from engine.gateway.exchange import (
@@ -23,11 +24,12 @@ from engine.gateway.exchange import (
     unpacked,
     with_defaults,
 )
+from engine.gateway.listings import listing_at
 from engine.gateway.relay import Relay, pass_through
 from engine.gateway.threads import work
 from engine.step import force_compaction
 from engine.step.dispatch import Dispatched, dispatch
-from engine.step.incoming import LocalReply, Passthrough
+from engine.step.incoming import LocalReply, Passthrough, Upstream
 from engine.step.step import Step
 from engine.wire import Route, protocol_for_errors, route_of
 from engine.wire.request import BadBodyError, Request, parse_request
@@ -62,7 +64,8 @@ async def _serve(exchange: Exchange) -> None:
         await _while_connected(exchange, pass_through(exchange, destination, Passthrough(body)))
         return
     destination = Destination(name, method, url, headers_up(headers, b"content-encoding"))
-    request, outcome = await work(_parse_and_dispatch, exchange, user_id, destination, route, body)
+    upstream = Upstream(name, is_private(url.host or ""), await listing_at(destination, route.protocol))
+    request, outcome = await work(_parse_and_dispatch, exchange, user_id, upstream, url, route, body)
     codex_log_repair.watch(user_id, exchange.headers, request)
     match outcome:
         case LocalReply():
@@ -93,16 +96,16 @@ async def _resolve(scope: Scope) -> tuple[str, URL]:
 
 @metrics.intake.time()
 def _parse_and_dispatch(
-    exchange: Exchange, user_id: int, destination: Destination, route: Route, body: bytes
+    exchange: Exchange, user_id: int, upstream: Upstream, url: URL, route: Route, body: bytes
 ) -> tuple[Request, Dispatched]:
     body = unpacked(body, exchange.headers.get("content-encoding", "").lower())
     try:
         request = parse_request(route.protocol, body, model=route.model, streams=route.streams)
     except BadBodyError as bad:
         raise GatewayError(400, str(bad)) from None
-    request, name = without_private_parts(request, destination.url.host), destination.name
+    request = without_private_parts(request, url.host)
     return request, dispatch(
-        user_id, name, exchange.headers, request, settings.OPTIONS, counts_tokens=route.counts_tokens
+        user_id, upstream, exchange.headers, request, settings.OPTIONS, counts_tokens=route.counts_tokens
     )
 
 
@@ -112,7 +115,8 @@ async def _reply_locally(exchange: Exchange, request: Request, local: LocalReply
     if protocol.COMPACTION and request.asks_for_compaction:
         reply = protocol.COMPACTION.as_compaction_item(reply)
     if request.streams:
-        await exchange.respond(200, with_defaults(EVENT_STREAM, protocol.RESPONSE_HEADERS), protocol.stream(reply))
+        stream = protocol.COMPACTION.stalling if protocol.COMPACTION and local.stalls else protocol.stream
+        await exchange.respond(200, with_defaults(EVENT_STREAM, protocol.RESPONSE_HEADERS), stream(reply))
     else:
         await exchange.respond_json(200, reply)
 

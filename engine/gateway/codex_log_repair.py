@@ -10,11 +10,11 @@ from cachetools import LRUCache
 from engine.agents import identify
 from engine.agents.agent import Headers
 from engine.archive import incidents
-from engine.gateway import access, launch_headers
+from engine.gateway import access
+from engine.step.dispatch import LOGS_HEADER
 from engine.wire.request import Request
 from engine.wire.splice import NOT_UNDERSTOOD
 
-LOGS_HEADER = f"{launch_headers.HEADER_PREFIX}logs"
 PAUSES = tuple(0.02 * 1.5**n for n in range(16))  # seconds, in which the agent writes the item down: 26 in all
 
 _met: LRUCache[str, bool] = LRUCache(4096)

@@ -1,13 +1,13 @@
 """Asks a server for its models' context size, which for a local model is a setting and in no catalogue."""
 
 import asyncio
-import ipaddress
 from collections.abc import Iterable
 
 from cachetools import LRUCache, TTLCache
 from msgspec.structs import replace
 from yarl import URL
 
+from engine.archive.crossing import is_private
 from engine.gateway.client import FAILURES, Destination, whole_body
 from engine.wire.codec import TooLongError, object_in
 from engine.wire.listings import MODELS, READERS, Listing, read_listing
@@ -15,21 +15,11 @@ from engine.wire.protocol import Protocol
 
 WAIT_SECONDS = 2  # for the whole of one asking
 HOSTED = ("openrouter.ai",)  # the hosted providers whose list has sizes
-LOCAL_ENDINGS = (".local", ".lan", ".internal", ".localhost", ".home.arpa", ".ts.net")
 
 # Each by the server's root.
 _paths: LRUCache[URL, str] = LRUCache(256)  # at which a local server has answered
-_silent: TTLCache[URL, bool] = TTLCache(256, ttl=60)
+_silent: TTLCache[URL, bool] = TTLCache(256, ttl=600)
 _hosted: TTLCache[URL, Listing] = TTLCache(16, ttl=3600)
-
-
-def is_local(url: URL) -> bool:
-    """Whether a server is on this machine or a private network, as far as its address shows."""
-    host = url.host or ""
-    try:
-        return not ipaddress.ip_address(host).is_global
-    except ValueError:
-        return "." not in host or host.endswith(LOCAL_ENDINGS)
 
 
 async def listing_at(destination: Destination, protocol: Protocol) -> Listing | None:
@@ -38,8 +28,8 @@ async def listing_at(destination: Destination, protocol: Protocol) -> Listing | 
     root = url.with_path(protocol.PATH.sub("", url.path).removesuffix("/v1"))
     if root in _silent:
         return None
-    if is_local(url):
-        return await _ask(destination, root, [_paths.pop(root)] if root in _paths else READERS)
+    if is_private(url.host or ""):
+        return await _ask(destination, root, dict.fromkeys([_paths[root], *READERS]) if root in _paths else READERS)
     if url.host in HOSTED and root not in _hosted and (listing := await _ask(destination, root, [MODELS])):
         _hosted[root] = listing
     return _hosted.get(root)
@@ -59,7 +49,7 @@ async def _ask(destination: Destination, root: URL, paths: Iterable[str]) -> Lis
                     return listing
                 is_starting |= response.status == 503
     except (TimeoutError, TooLongError):
-        pass
+        is_starting = root in _paths  # as when it is busy loading a model
     except FAILURES:
         is_starting = True
     if not is_starting:

@@ -10,7 +10,7 @@ import aiohttp
 from engine.archive import incidents
 from engine.context.errors import ProviderError, read_error
 from engine.context.events import Kind
-from engine.gateway.client import FAILURES, Destination, headers_down
+from engine.gateway.client import FAILURES, Destination, headers_down, whole_body
 from engine.gateway.exchange import EVENT_STREAM, Exchange, GatewayError, with_defaults
 from engine.gateway.retry import Retries
 from engine.gateway.threads import work
@@ -106,7 +106,7 @@ class Relay:
             labelled = response.content_type == "text/event-stream"
             if response.status == 200 and (labelled or (self.request.streams and "json" not in response.content_type)):
                 return await self._streamed(response)
-            body = await _whole(response)
+            body = await whole_body(response)
         return await self._unstreamed(response.status, body)
 
     def _take_notice(self) -> None:
@@ -266,15 +266,6 @@ class Relay:
             await self.exchange.end(self.splice.failure(self.protocol.stream_error(error, status)))
         else:
             await self.exchange.respond_json(status, error)
-
-
-async def _whole(response: aiohttp.ClientResponse) -> bytes:
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > MAX_FRAME_BYTES:
-            raise TooLongError
-    return bytes(body)
 
 
 def _report(archiving: asyncio.Future[None]) -> None:

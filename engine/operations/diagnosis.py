@@ -50,10 +50,14 @@ def diagnose(text: str, status: int | None, options: RescueOptions) -> Diagnosis
 
 def _is_allowed(candidate: Candidate, options: RescueOptions) -> bool:
     return (
-        options.allows(candidate.defect) if candidate.defect else options.acts or candidate.remedy is not Remedy.LADDER
+        options.allows(candidate.defect)
+        if candidate.defect
+        else options.acts or candidate.remedy not in (Remedy.LADDER, Remedy.NEW_WINDOW)
     )
 
 
 def _action(among: Sequence[Candidate]) -> Action:
     remedies = {candidate.remedy for candidate in among}
+    if among and among[0].remedy is Remedy.NEW_WINDOW:
+        return Action.RESCUE
     return next((action for remedy, action in _ACTIONS.items() if remedy in remedies), Action.PASS)

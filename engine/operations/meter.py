@@ -64,13 +64,19 @@ def record_prompt(session: Session, system_tokens: int, tools_tokens: int) -> No
     session.system_tokens, session.tools_tokens = system_tokens, tools_tokens
 
 
-def record_usage(session: Session, usage: Usage, sent: int, replied: int) -> None:
-    """Take the provider's count of a request and its reply, which Turnleaf counted as `sent` and `replied`."""
-    session.truncated = rules.was_truncated(usage.input, sent, session.scale)
-    if session.truncated:
+def record_usage(
+    session: Session, usage: Usage, sent: int, replied: int, *, is_cut: bool = False, is_edited: bool = False
+) -> None:
+    """Take the provider's count of a request and its reply, which Turnleaf counted as `sent` and `replied`.
+
+    The count of a prompt that the provider cut is of no use. That of one which it says that it has edited is true, but
+    says nothing of how it counts.
+    """
+    session.truncated = is_cut
+    if is_cut:
         forget_report(session)
     else:
-        session.scale = rules.scale_of(usage.input, sent)
+        session.scale = session.scale if is_edited else rules.scale_of(usage.input, sent)
         # An output far below the reply's size is not believed, and the reply then counts among what came since.
         is_too_low = replied > SHORT_REPLY_TOKENS and 2 * usage.output < replied * session.scale
         output, counted = (0, 0) if is_too_low else (usage.output, replied)

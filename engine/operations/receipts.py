@@ -38,9 +38,10 @@ REASONS = {
 SOURCES = {
     Source.CONFIGURED: gettext_lazy("set in config.toml"),
     Source.STATED: gettext_lazy("stated by the provider"),
+    Source.SERVED: gettext_lazy("as its server lists it"),
     Source.CATALOGUE: gettext_lazy("from the catalogue"),
     Source.FAMILY: gettext_lazy("as the newest listed model of its family"),
-    Source.BOUNDED: gettext_lazy("between the largest request taken and one refused, for a day"),
+    Source.BOUNDED: gettext_lazy("between the largest request taken and one refused or cut"),
     Source.AGENT: gettext_lazy("as the agent has it"),
     Source.ASSUMED: gettext_lazy("assumed"),
 }
@@ -126,4 +127,4 @@ def _notes_warning(snapshot: Snapshot) -> str:
 
 
 def project_written() -> str:
-    return _("The model wrote to the project's notes, which open its later sessions. The project's page shows them.")
+    return _("The model wrote to the project's notes, which open its later sessions. See them under Projects.")

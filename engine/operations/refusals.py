@@ -3,6 +3,7 @@
 from datetime import timedelta
 from itertools import takewhile
 
+from django.conf import settings
 from django.db import DatabaseError
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -19,7 +20,7 @@ from engine.context.options import RescueOptions
 from engine.context.redaction import redact
 from engine.context.remedies import Remedy, candidates
 from engine.context.snapshot import Snapshot
-from engine.operations import receipts
+from engine.operations import meter, receipts
 from engine.operations.mends import DEFECTS, describe
 from engine.operations.outcome import Outcome
 from engine.wire.mending import RefusedRequest, find
@@ -72,9 +73,15 @@ def held_back(session: Session) -> str:
         what = _("its reminders")
     elif traits.refuses_briefing:
         what = _("the briefing on its tools")
+    elif session.upstream and not session.notes_tool and not _has_room_for_tools(session):
+        return _("⚠️ The agent's system prompt and tools leave no room for Turnleaf's tools, so it holds them back.")
     else:
         return ""
     return _("⚠️ After refusals by the provider, Turnleaf holds back %s. It will try again before long.") % what
+
+
+def _has_room_for_tools(session: Session) -> bool:
+    return meter.last_budget(session, settings.OPTIONS).has_room_for_tools(session.system_tokens + session.tools_tokens)
 
 
 def standing(tree: Tree, snapshot: Snapshot) -> ErrorRecord | None:
@@ -104,6 +111,8 @@ def answer(tree: Tree, snapshot: Snapshot, *, preview: bool) -> Outcome | None:
             tree.save()
         headline = _("Would mend what the provider refused") if preview else _("Mended · send your message again")
         return Outcome(True, receipts.success(headline, describe(mend), quoted(refusal)), snapshot.window.number)
+    if is_untried and Remedy.NEW_WINDOW in (each.remedy for each in candidates(error)):
+        return None
     headline = _("Not rescued · the last request was not refused for its size")
     receipt = receipts.failure(headline, quoted(refusal), _advice(error, options))
     return Outcome(False, receipt, snapshot.window.number)
@@ -137,6 +146,6 @@ def _advice(error: ProviderError, options: RescueOptions) -> str:
     if barred := [defect for defect in error.defects if not options.allows(defect)]:
         return _("%s. The [rescue] settings in config.toml keep Turnleaf from mending that.") % DEFECTS[barred[0]]
     return _(
-        "Nothing that Turnleaf can mend or leave out was the cause. Try /smart-compact, which leaves the older "
-        "history out; or rewind to before the refused message; or switch to another model."
+        "Nothing that Turnleaf can mend or leave out was the cause. Rewind to before the refused message, or switch to "
+        "another model."
     )

@@ -38,7 +38,7 @@ def rescue(session: Session, *, preview: bool = False) -> Outcome:
 
 def rescue_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False, fold_only: bool = False) -> Outcome:
     """Rescue a session because a person or the model asked for it."""
-    if not snapshot.budget.options.rescue.enabled:
+    if not (options := snapshot.budget.options.rescue).enabled:
         reason = _("Rescue is off, since config.toml has rescue.enabled = false.")
         return Outcome(False, receipts.failure(_("Not rescued"), reason), snapshot.window.number)
     if plugin_of(tree.session).is_alone:
@@ -47,6 +47,13 @@ def rescue_at(tree: Tree, snapshot: Snapshot, *, preview: bool = False, fold_onl
         return answer
     if not preview:
         tree.session.note_hopeless(0)
+    refusal = None if fold_only else refusals.standing(tree, snapshot)
+    if (
+        refusal
+        and refusal.status
+        and not read_error(refusal.error, refusal.status, options.extra_patterns).is_about_size
+    ):
+        return carry_out(tree, snapshot, ladder.leave_history_out(snapshot), MANUAL, preview=preview)
     return carry_out(tree, snapshot, ladder.on_request(snapshot, fold_only=fold_only), MANUAL, preview=preview)
 
 
@@ -71,7 +78,9 @@ def _by_new_window(tree: Tree, snapshot: Snapshot, *, preview: bool, fold_only: 
 def new_window_may_cure(error: str, options: RescueOptions) -> bool:
     """Whether a provider's error names the history as its cause: its size, one of its blocks, or its thinking."""
     said = read_error(error, 400, options.extra_patterns)  # an agent tells its plugin the words alone
-    names_a_block = said.fault is Fault.REQUEST and bool(said.defects or said.thinking_rules or said.location)
+    names_a_block = said.fault is Fault.REQUEST and bool(
+        said.defects or said.thinking_rules or said.location or said.has_too_many_items
+    )
     return options.acts and (said.is_about_size or names_a_block)
 
 

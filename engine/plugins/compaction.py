@@ -13,11 +13,13 @@ from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
 from engine.context import view
 from engine.context.cut import Plan, plan_rollover
-from engine.context.events import Kind, Trigger, Window
+from engine.context.events import Event, Kind, Trigger, Window
+from engine.context.identity import squashed
 from engine.context.memory import PROJECT_TOPIC, USER_TOPIC
 from engine.context.reminders import NOTICE_MARK
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
+from engine.context.user_messages import rewound_to
 from engine.operations import cold_cache, receipts, rescue, rollover
 from engine.operations.snapshots import snapshot_at, snapshot_at_head
 from engine.operations.windows import open_window
@@ -42,6 +44,7 @@ class Decision(Struct, frozen=True):
 
 def decide(tree: Tree, call: Compact) -> Decision:
     """Open the window that a compaction is to leave, unless it would gain nothing or the settings forbid it."""
+    _follow_rewind(tree, call.last_reply or "")
     session, snapshot = tree.session, snapshot_at_head(tree)
     live, options = snapshot.window, snapshot.budget.options
     if call.trigger is Cause.SUMMARISED:
@@ -69,6 +72,17 @@ def decide(tree: Tree, call: Compact) -> Decision:
     receipt = "\n".join(filter(None, [receipts.opened(snapshot, plan, preview=False), _cut_warning(snapshot, plan)]))
     open_window(tree, snapshot, plan, receipt)
     return Decision("open", receipt, plan.window)
+
+
+def _follow_rewind(tree: Tree, last_reply: str) -> None:
+    """Move the head back if the agent's history ends earlier. A rewind shows in no log until the next message."""
+    later, ending = list[Event](), squashed(last_reply)
+    for event in tree.index.ancestry(tree.session.head if ending else 0):
+        if event.is_reply and (event.block.call_id == last_reply or squashed(event.block.text[-400:]).endswith(ending)):
+            if place := rewound_to(event, later[::-1]):
+                tree.session.move_head(place)
+            return
+        later.append(event)
 
 
 def _has_arrived(snapshot: Snapshot, call: Compact) -> bool:

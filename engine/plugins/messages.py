@@ -105,6 +105,7 @@ class Compact(Envelope):
         description="What the agent can keep: the steps that it is told, less their thinking and reminders; the same "
         "as they are; steps of its own choice; or nothing.",
     )
+    last_reply: str | None = Field(default=None, description="Of the history: its last call's id, or its text's end.")
     mark: Short | None = Field(default=None, description="Comes back with the window.")
     facts: dict[str, JsonValue] | None = Field(
         default=None, description="What only the plugin knows of the agent's state."

@@ -12,10 +12,10 @@ from engine.archive.placement import place, shares_an_event
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.cut import plan_rollover
-from engine.context.events import Event, Role, Tag, Trigger
+from engine.context.events import Trigger
 from engine.context.message import Message
 from engine.context.tokens import count
-from engine.context.user_messages import turns_of
+from engine.context.user_messages import last_said, rewound_to
 from engine.operations import receipts, rescue
 from engine.operations.snapshots import snapshot_at_head
 from engine.operations.windows import open_window
@@ -32,8 +32,12 @@ def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Loca
     snapshot = snapshot_at_head(tree)
     window = snapshot.window
     focus = next(filter(None, map(incoming.agent.focus, closing_texts(incoming.request))), "")
-    if focus or (window.trigger, window.at) != (Trigger.COMPACTION, snapshot.at):  # or else it is asking again
-        plan = plan_rollover(replace(snapshot, focus=focus), Trigger.COMPACTION)
+    if focus or not (window.is_final and window.at == snapshot.at):  # or else it is asking again
+        asked = tree.cache.rollover_asked
+        plan = plan_rollover(
+            replace(snapshot, focus=focus), asked[1] if asked and asked[0] == snapshot.at else Trigger.COMPACTION
+        )
+        plan = replace(plan, window=replace(plan.window, held=True))
         open_window(tree, snapshot, plan, receipts.opened(snapshot, plan, preview=False))
         window = plan.window
     return LocalReply(incoming.agent.summary(window.anchor), Usage(tree.session.used_tokens, count(window.anchor)))
@@ -55,25 +59,13 @@ def _archive(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Non
         state = place_request(incoming, tree, messages)
         state.update_meter(state.render())
         path = state.path
-    end = _last_said(path)
+    end = last_said(path)
     later = list(takewhile(lambda event: event.seq != end, tree.index.ancestry(head)))[::-1]
     if not head or (later and later[0].parent != end):
         session.move_head(end, call=newest_call(messages))
-    elif agent.summarises_all and (place_of_rewind := _rewound_to(tree.events[end], later)):
+    elif agent.summarises_all and (place_of_rewind := rewound_to(tree.events[end], later)):
         session.move_head(place_of_rewind, call=newest_call(messages))
     tree.save()
-
-
-def _rewound_to(end: Event, later: Sequence[Event]) -> int:
-    """Find where the user went back to, if a history lacks a request that was answered. It may lack one more reply."""
-    abandoned = next((turn for turn in turns_of(later) if turn.answer), None)
-    return _last_said([end, *(e for e in later if e.seq < abandoned.events[0].seq)]) if abandoned else 0
-
-
-def _last_said(path: Sequence[Event]) -> int:
-    """Find where the conversation ends: before the order to summarise, which the agent will not resend."""
-    said = (e for e in reversed(path) if e.tag in (Tag.PLAIN, Tag.HIDDEN, Tag.SUMMARY) and e.block.role != Role.SYSTEM)
-    return next(said, path[-1]).seq
 
 
 def _watch_for_refusal(incoming: Incoming, status: int, body: bytes) -> None:

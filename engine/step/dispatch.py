@@ -23,14 +23,14 @@ from engine.context.options import Options
 from engine.operations.reports import Measurements
 from engine.step import compaction, titles
 from engine.step.charges import charged
-from engine.step.incoming import Incoming, LocalReply, Passthrough
+from engine.step.incoming import Incoming, LocalReply, Passthrough, Upstream
 from engine.step.outgoing import whole_history
 from engine.step.step import Step, start_step
 from engine.wire.history import ParsedHistory, read_history
 from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
-FROM_HEADER = "x-turnleaf-from"
+FROM_HEADER, LOGS_HEADER = "x-turnleaf-from", "x-turnleaf-logs"
 Dispatched = Step | LocalReply | Passthrough
 ACCOUNT_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key", "openai-organization", "openai-project")
 
@@ -39,22 +39,34 @@ _histories: WeakValueDictionary[tuple[int, str | int], ParsedHistory] = WeakValu
 
 
 def dispatch(
-    user_id: int, upstream: str, headers: Headers, request: Request, options: Options, *, counts_tokens: bool
+    user_id: int, to: Upstream, headers: Headers, request: Request, options: Options, *, counts_tokens: bool
 ) -> Dispatched:
     """Decide what becomes of a request. If Turnleaf's own work fails, it goes with its whole history (law 7)."""
     account = _account(headers)
     try:
         agent, caller = identify(headers, request)
         caller = replace(caller, purpose=Purpose.SIDE) if counts_tokens else caller
-        origin, continues = _origin(headers), unquote(headers.get(FROM_HEADER, ""))
-        outcome = _in_its_session(
-            Incoming(user_id, upstream, request, agent, caller, options, counts_tokens, origin, continues, account)
+        incoming = Incoming(
+            user_id=user_id,
+            upstream=to.name,
+            request=request,
+            agent=agent,
+            caller=caller,
+            options=options,
+            counts_tokens=counts_tokens,
+            origin=_origin(headers),
+            continues=unquote(headers.get(FROM_HEADER, "")),
+            account=account,
+            is_nearby=to.is_nearby,
+            is_launched=LOGS_HEADER in headers,
+            listing=to.listing,
         )
+        outcome = _in_its_session(incoming)
     except Exception as error:
         Measurements.note(ok=False)
         incidents.fault("Placing a request", error)
         with suppress(Exception):
-            key = ModelKey(user_id, account, upstream, sessions.stored_model(request.model))
+            key = ModelKey(user_id, account, to.name, sessions.stored_model(request.model))
             return Passthrough(whole_history(key, request))
         return Passthrough(request.body())
     Measurements.note(ok=True)

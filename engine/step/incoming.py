@@ -9,6 +9,7 @@ from engine.archive.sessions import stored_model
 from engine.archive.traits import ModelKey
 from engine.context.budget import Usage
 from engine.context.options import Options
+from engine.wire.listings import Listing
 from engine.wire.request import Request
 
 
@@ -25,6 +26,9 @@ class Incoming(Struct, frozen=True):
     origin: str = ""  # the scheme and host at which the agent reached Turnleaf
     continues: str = ""  # the session that a new one is to go on from
     account: str = ""  # as `Session.account`
+    is_nearby: bool = False  # the upstream is on this machine or a private network
+    is_launched: bool = False  # by `turnleaf run` or `setup`, which can take Turnleaf's items out of its log again
+    listing: Listing | None = None  # what it has just said of its models
 
     @property
     def model_key(self) -> ModelKey:
@@ -36,11 +40,20 @@ class Incoming(Struct, frozen=True):
         return self.user_id, self.agent.name, self.upstream
 
 
+class Upstream(Struct, frozen=True):
+    """Where a request is going."""
+
+    name: str
+    is_nearby: bool
+    listing: Listing | None
+
+
 class LocalReply(Struct, frozen=True):
     """Turnleaf replies by itself."""
 
     text: str
     usage: Usage
+    stalls: bool = False  # it only has the agent compact, and ask again
 
 
 class Passthrough(Struct, frozen=True):

@@ -3,16 +3,44 @@
 from itertools import takewhile
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
+from engine.context.budget import Source
 from engine.context.events import Event, Kind, Window
 from engine.operations import receipts
-from engine.step.state import StepState
+from engine.step.state import StepState, View
 from engine.tools.notes import SAVED_TO_PROJECT
+from engine.wire.listings import Server
+
+HOW_TO_RAISE = {
+    Server.OLLAMA: gettext_lazy("Raise OLLAMA_CONTEXT_LENGTH, or the context length in Ollama's settings."),
+    Server.LLAMA_CPP: gettext_lazy("Raise llama-server's --ctx-size."),
+    Server.LM_STUDIO: gettext_lazy("Load the model in LM Studio with a larger Context Length."),
+    Server.VLLM: gettext_lazy("Raise vLLM's --max-model-len."),
+    Server.OTHER: gettext_lazy("Raise the server's context length. In Ollama that is OLLAMA_CONTEXT_LENGTH."),
+}
 
 
-def due(state: StepState, window: Window) -> str:
+def due(state: StepState, view: View) -> str:
     """Return the line for the next reply that has text, or none."""
-    return " ".join(filter(None, (_of_cut(state, window) if window.excerpts else "", _of_project_write(state))))
+    cut = _of_cut(state, view.window) if view.window.excerpts else ""
+    return " ".join(filter(None, (cut, _of_small_model(state, view), _of_project_write(state))))
+
+
+def _of_small_model(state: StepState, view: View) -> str:
+    """Say that a local server does not read all that it is sent, since it gives no error for that."""
+    budget, prompt, listing = view.budget, view.injected.prompt, state.incoming.listing
+    if not state.is_main or budget.source not in (Source.SERVED, Source.BOUNDED):
+        return ""
+    size = budget.scaled(prompt.system_tokens + prompt.tools_tokens)
+    if size >= budget.forced:
+        text = _("the agent's system prompt and tools take %(size)s tokens, and the model reads only about %(window)s.")
+    elif state.tree.session.truncated:
+        text = _("the model's server cut the last prompt to about %(window)s tokens. Windows now keep within that.")
+    else:
+        return ""
+    advice = HOW_TO_RAISE[listing.server if listing else Server.OTHER]
+    return f"{text % {'size': f'{size:,}', 'window': f'{budget.window:,}'}} {advice}"
 
 
 def _of_project_write(state: StepState) -> str:

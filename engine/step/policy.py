@@ -48,6 +48,26 @@ def before_send(state: StepState) -> View:
     return _remind(state, view) if automatic and not state.traits.refuses_reminders else view
 
 
+def leaves_rollover_to_agent(state: StepState) -> bool:
+    """Whether a rollover is due that the agent can be made to ask for, so that it knows of it. That is tried once."""
+    incoming, tree, at = state.incoming, state.tree, state.last_event.seq
+    if not (
+        incoming.caller.can_be_stalled and incoming.request.streams and (incoming.is_launched or tree.session.plugin)
+    ):
+        return False
+    options, asked = incoming.options.rollover, tree.cache.rollover_asked
+    if not (options.enabled and options.auto) or state.adjustments.as_it_came or (asked and asked[0] == at):
+        return False
+    if not (trigger := _trigger(state, state.render())):
+        return False
+    snapshot = state.snapshot()
+    plan = plan_rollover(snapshot, trigger)
+    if not plan.gains or _cannot_fit(snapshot.budget, snapshot.budget.scaled(plan.size)):
+        return False
+    tree.cache.rollover_asked = at, trigger
+    return True
+
+
 def _trigger(state: StepState, view: View) -> Trigger | None:
     if wish := plugin_state.wish_of(state.tree.session):  # as by a tool that a plugin offers
         return wish.trigger

@@ -6,12 +6,11 @@ from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
 from engine.archive.models import DistinctiveReply
-from engine.context.budget import Usage
 from engine.context.events import Block, Kind, Label, Role, Tag, Trigger
 from engine.context.identity import hashed
 from engine.context.message import Message, message_of
 from engine.context.session_matching import distinctive_fingerprint
-from engine.step import lessons, titles
+from engine.step import sizing, titles
 from engine.step.charges import charge_step
 from engine.step.state import StepState, View
 from engine.tools import history, specs
@@ -42,7 +41,7 @@ def archive(state: StepState, sent: View, reply: Reply, *, whole: Sequence[Block
         replied += _append(state, sent, block, key if block is blocks[-1] and not ours else 0)
     charge_step(state, sent, reply.usage, asked.seq, aside=not state.is_main, ours=bool(ours) and not whole)
     if state.is_main:
-        _record_usage(state, sent, reply.usage, replied)
+        _record_usage(state, sent, reply, replied)
     for call in ours:
         state.append(
             _result(state, _tool_called(sent, call), call), Label(Tag.HIDDEN), key=key if call is ours[-1] else 0
@@ -98,11 +97,11 @@ def _append(state: StepState, sent: View, block: Block, key: int) -> int:
     return state.append(block, Label(Tag.HIDDEN, topic) if tool else Label(), key=key).tokens
 
 
-def _record_usage(state: StepState, sent: View, usage: Usage | None, replied: int) -> None:
+def _record_usage(state: StepState, sent: View, reply: Reply, replied: int) -> None:
     session = state.tree.session
     session.note_answered()
     if session.window_no == sent.window.number:  # unless a click has opened another meanwhile
-        lessons.take_usage(state, sent, usage, replied)
+        sizing.take_usage(state, sent, reply, replied)
 
 
 def _tool_context(state: StepState) -> ToolContext:

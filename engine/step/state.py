@@ -21,6 +21,7 @@ from engine.context.events import Block, Event, Label, Role, Tag, Window
 from engine.context.memory import is_memory
 from engine.context.mends import Defect, Mend
 from engine.context.message import Message
+from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.context.traits import Lesson, Traits, with_lessons
@@ -119,11 +120,15 @@ class StepState:
 
     @property
     def may_add_tools(self) -> bool:
-        """Whether no plugin, subscription, setting or provider keeps Turnleaf's tools and briefing out."""
-        if self.incoming.caller.subscribed or self.leaves_to_plugin(Duty.TOOLS):
+        """Whether no plugin, subscription, setting, refusal or lack of room keeps Turnleaf's tools out."""
+        incoming, traits, prompt = self.incoming, self.traits, prompt_of(self.incoming.request)
+        if incoming.caller.subscribed or self.leaves_to_plugin(Duty.TOOLS):
             return False
-        refused = self.traits.refuses_added_tools if self.brought_tools else self.traits.refuses_tools
-        return not refused and self.incoming.upstream not in self.incoming.options.rollover.upstreams_without_tools
+        refused = traits.refuses_added_tools if self.brought_tools else traits.refuses_tools
+        if refused or crossing.is_among(incoming.upstream, incoming.options.rollover.upstreams_without_tools):
+            return False
+        budget = budget_for(incoming.model_key.model, traits, incoming.options, 1.0)
+        return budget.has_room_for_tools(prompt.system_tokens + prompt.tools_tokens)
 
     def shown_path(self) -> list[Event]:
         """Return the path with its mends, and without what the provider refuses of Turnleaf's own."""
@@ -248,7 +253,7 @@ def _describe_session(state: StepState) -> None:
     if (session.upstream, session.model) != (incoming.upstream, model):
         meter.start_at_scale(session)
     session.set_model(incoming.upstream, model)
-    crossing.note_provider(session, incoming.upstream)
+    crossing.note_provider(session, incoming.upstream, is_local=bool(incoming.listing and incoming.listing.is_local))
     session.set_account(incoming.account)
     session.take_header_budget(incoming.caller.budget)
     if session.anonymous:

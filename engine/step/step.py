@@ -14,10 +14,11 @@ from engine.archive import incidents
 from engine.archive.models import ErrorRecord
 from engine.archive.signals import usage_reported
 from engine.archive.tree import ConflictError, Tree
+from engine.context.budget import Usage
 from engine.context.errors import Fault, ProviderError
 from engine.context.events import Block, Kind
 from engine.context.message import Message
-from engine.step import commands, lessons, notices, outgoing, policy, replies
+from engine.step import commands, lessons, notices, outgoing, policy, replies, sizing
 from engine.step.incoming import Incoming, LocalReply
 from engine.step.recovery import mending
 from engine.step.recovery.search import Next, Recovery, record
@@ -32,8 +33,12 @@ MAX_FORCED_ROUNDS = 2  # likewise where it has to call a tool. Then it has only 
 def start_step(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> "Step | LocalReply":
     """Place a request, and answer it or get it ready to be sent. Call this inside the tree's `transact`."""
     state = place_request(incoming, tree, messages)
+    sizing.take_listing(state)
     if state.is_main and (command := commands.typed(state)):
         return commands.answer(state, command)
+    if state.is_main and policy.leaves_rollover_to_agent(state):
+        state.save()
+        return LocalReply("", Usage(0), stalls=True)
     step = Step(state)
     step.prepare()
     if not outgoing.may_save_later(state, step.view):
@@ -68,7 +73,7 @@ class Step:
             self.view = state.render()
         state.update_meter(self.view)
         outgoing.archive_prompt(state.tree, self.view)
-        self.notice = notices.due(state, self.view.window)
+        self.notice = notices.due(state, self.view)
         self.body = outgoing.body(state, self.view)
 
     def conclude(self, reply: Reply) -> bool:
@@ -101,7 +106,7 @@ class Step:
         recovery = self.recovery or Recovery(state.adjustments)
 
         def recover() -> Next:
-            then = recovery.answer(state, error)
+            then = recovery.answer(state, sizing.by_its_size(state, error))
             if reply and (reply.usage or reply.blocks):
                 if not (error.is_silent and then.passes_on):  # that one is charged as it is passed on
                     replies.archive_unfinished(state, reply)

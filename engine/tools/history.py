@@ -7,6 +7,7 @@ from itertools import accumulate, groupby
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from engine.archive import projects
 from engine.archive.tree import Tree
@@ -16,7 +17,7 @@ from engine.search import Found, Hit, find
 from engine.search.branches import Branches, branches_in
 from engine.search.indexing import CALL_REACH
 from engine.search.query import fold, parse
-from engine.tools import hits
+from engine.tools import hits, specs
 from engine.tools.base import BadCallError, ToolContext, page, parsed
 from engine.tools.scope import Member, RecallScope, Scope, masked
 from engine.wire.media import Payload, images_in
@@ -167,6 +168,10 @@ def _search(visible: RecallScope, asked: Arguments, room: int) -> str:
         raise BadCallError("op=search needs a query: words, a question or an exact string.")
     members = visible.searched(asked.scope, asked.session)
     found = _find(members, asked)
+    called = visible.own.session.history_tool if visible.own else specs.HISTORY.name
+    found = replace(
+        found, hits=[hit for hit in found.hits if not hit.tool or hit.tool != called]
+    )  # as a plugin logs them
     asking, request = _present_turn(visible)
     others = [hit for hit in found.hits if hit.session_id != visible.own_id or hit.seq not in asking | request]
     shown = others or [hit for hit in found.hits if hit.seq not in asking]

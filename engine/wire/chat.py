@@ -14,7 +14,7 @@ from engine.wire.chat_deltas import LIST_FIELDS, TEXT_FIELDS, Deltas, is_thinkin
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
 from engine.wire.media import Payload
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
-from engine.wire.splice import Splice
+from engine.wire.splice import Splice, gap
 from engine.wire.usage import of_chat
 
 NAME = "chat"
@@ -177,18 +177,13 @@ def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
         pieces: list[str | Json] = []
         for piece in (piece for body in rounds for piece in _pieces(body["choices"][0]["message"].get(name))):
             follows_text = pieces and isinstance(pieces[-1], str) and isinstance(piece, str)
-            pieces.append(_gap(str(pieces[-1]), str(piece)) + str(piece) if follows_text else piece)
+            pieces.append(gap(str(pieces[-1]), str(piece)) + str(piece) if follows_text else piece)
         if pieces:
             message[name] = pieces if name in LIST_FIELDS else joined_content(pieces)
     if calls := [call for call in choice["message"].get("tool_calls") or [] if _read_call(call).name not in ours]:
         message["tool_calls"] = calls
     ending = _ending(choice.get("finish_reason"), bool(calls))
     return rounds[-1] | {"choices": [choice | {"message": message, "finish_reason": ending}]}
-
-
-def _gap(before: str, after: str) -> str:
-    """Return the blank line that keeps the texts of two rounds from running together."""
-    return "\n\n" if before[-1:].strip() and after[:1].strip() else ""
 
 
 def _ending(reason: str | None, has_calls: bool) -> str | None:
@@ -259,7 +254,7 @@ class _Splice(Splice):
     def _for_agent(self, came: Json, *, ends: bool) -> Json:
         delta = {name: value for name, value in came.items() if not (self.continues and name == "role")}
         if isinstance(text := came.get("content"), str) and text:
-            delta["content"] = text if self.has_text else _gap(self.last_text, text) + text
+            delta["content"] = text if self.has_text else gap(self.last_text, text) + text
             self.last_text, self.has_text = text, True
         self.deltas.add(came)
         if details := came.get("reasoning_details"):

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from msgspec import Raw
 
 from engine.context.anchor import HEADER
-from engine.wire.codec import Json, dumps, object_in
+from engine.wire.codec import Json, dumps, frame, object_in
 
 TRIGGER = "compaction_trigger"
 FULL_TOKENS = 2_000_000
@@ -44,6 +44,17 @@ def as_message(item: Json) -> bytes | None:
     if item.get("type") != "compaction" or not isinstance(text, str) or HEADER not in text:
         return None
     return dumps({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
+
+
+def stalling(answer: Json) -> bytes:
+    response = answer | {"output": [], "end_turn": False, "usage": answer["usage"] | {"total_tokens": FULL_TOKENS}}
+    events = (
+        ("response.created", response | {"status": "in_progress", "usage": None}),
+        ("response.completed", response),
+    )
+    return b"".join(
+        frame({"type": kind, "response": body, "sequence_number": n}) for n, (kind, body) in enumerate(events)
+    )
 
 
 def as_full(closing: bytes) -> bytes:

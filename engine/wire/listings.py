@@ -25,8 +25,9 @@ class Listing(Struct, frozen=True):
     sizes: Mapping[str, object] = {}  # by the model's name, as the server spelled them
 
     @property
-    def loads_on_demand(self) -> bool:
-        return self.server in (Server.OLLAMA, Server.LM_STUDIO)
+    def is_local(self) -> bool:
+        """Whether the server runs its models itself."""
+        return self.server is not Server.OTHER
 
     def size_of(self, model: str) -> int:
         """Return the tokens that a model's prompt and reply may take together. 0 if that is not listed."""

@@ -16,7 +16,7 @@ from engine.wire import parts
 from engine.wire.codec import Frame, Json, dumps, dumps_text, frame, object_in
 from engine.wire.media import Payload
 from engine.wire.protocol import PATH_END, Compaction, Reply, ToolSpec
-from engine.wire.splice import Splice
+from engine.wire.splice import Splice, gap, joined_rounds
 from engine.wire.usage import ANTHROPIC_INPUTS, of_messages, tokens_in
 
 NAME = "messages"
@@ -171,8 +171,24 @@ def asks_for_format(field: Callable[[str], object]) -> bool:
 
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
-    content = [part for body in rounds for part in body["content"] if not _is_ours(part, ours)]
+    shown = ([part for part in body["content"] if not _is_ours(part, ours)] for body in rounds)
+    content = joined_rounds(shown, _is_thought, _joined)
     return rounds[-1] | {"content": content, "stop_reason": _ending(rounds[-1].get("stop_reason"), content, ours)}
+
+
+def _joined(one: Json, other: Json) -> Json | None:
+    if one.get("type") != "text" or other.get("type") != "text":
+        return None
+    cited = [*(one.get("citations") or []), *(other.get("citations") or [])]
+    return (
+        one
+        | {"text": one["text"] + gap(one["text"], other["text"]) + other["text"]}
+        | ({"citations": cited} if cited else {})
+    )
+
+
+def _is_thought(part: Json) -> bool:
+    return part.get("type") in ("thinking", "redacted_thinking")
 
 
 def _is_ours(part: Json, ours: Collection[str]) -> bool:
@@ -228,7 +244,11 @@ class _Splice(Splice):
         index = event["index"]
         if part := event.get("content_block"):
             self.parts[index] = dict(part)
-            if not _is_ours(part, self.ours):
+            if self.may_join and part.get("type") == "text":
+                self.indexes[index], self.text_end = self.shown - 1, b""
+                delta = {"type": "text_delta", "text": "\n\n" + part.get("text", "")}
+                return self.emit(frame({"type": "content_block_delta", "index": self.shown - 1, "delta": delta}))
+            if not _is_ours(part, self.ours) and not (self.may_join and _is_thought(part)):
                 self.indexes[index], self.shown = self.shown, self.shown + 1
         whole = self.parts[index]
         for name, value in event.get("delta", {}).items():
@@ -244,7 +264,9 @@ class _Splice(Splice):
             self.deltas.pop(index, None)
         if shown_as is None:
             return b""
-        return self.emit(raw if shown_as == index else frame(event | {"index": shown_as}))
+        data = raw if shown_as == index else frame(event | {"index": shown_as})
+        ends_text = event["type"] == "content_block_stop" and whole.get("type") == "text" and index in self.parts
+        return self.hold_text_end(data) if ends_text else self.emit(data)
 
     def body(self) -> Json:
         content = []

@@ -2,13 +2,15 @@
 
 import re
 
+from msgspec.structs import replace
+
 from engine.context.events import Block, Kind, Role
 from engine.wire.codec import FrameSplitter, Json, frame, object_in
 from engine.wire.protocol import Protocol
 from engine.wire.splice import NOT_UNDERSTOOD
 
 MARK = "⚠️ Turnleaf: "
-_LINE = re.compile(rf"\s*{MARK}[^\n]*\n\n?")
+_LINE = re.compile(rf"(?:\A\s*|(?<=\n)){MARK}[^\n]*\n\n?")  # a later round's text joins an earlier one's
 
 
 class NoticeWriter:
@@ -29,7 +31,8 @@ class NoticeWriter:
         is_first = body.get("type") not in self.done
         self.done.add(body.get("type"))
         if is_first:
-            holder[name] = self.line + holder[name]
+            text = holder[name].lstrip("\n")  # a gap after an earlier round's text stays before the line
+            holder[name] = holder[name].removesuffix(text) + self.line + text
         return is_first and bool(self.line)
 
     def add_to_frames(self, data: bytes) -> bytes:
@@ -40,7 +43,16 @@ class NoticeWriter:
 
 
 def has_notice(block: Block) -> bool:
-    return block.role is Role.ASSISTANT and block.kind is Kind.TEXT and _LINE.match(block.text) is not None
+    return (
+        block.role is Role.ASSISTANT
+        and block.kind is Kind.TEXT
+        and MARK in block.text
+        and bool(_LINE.search(block.text))
+    )
+
+
+def without_notice(block: Block) -> Block:
+    return replace(block, text=_LINE.sub("", block.text, count=1)) if has_notice(block) else block
 
 
 def without_notices(value: object) -> object:
@@ -49,4 +61,4 @@ def without_notices(value: object) -> object:
         return {name: without_notices(inner) if name in ("content", "text") else inner for name, inner in value.items()}
     if isinstance(value, list):
         return list(map(without_notices, value))
-    return value[line.end() :] if isinstance(value, str) and (line := _LINE.match(value)) else value
+    return _LINE.sub("", value, count=1) if isinstance(value, str) else value

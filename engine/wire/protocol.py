@@ -13,6 +13,7 @@ from engine.wire.codec import Json
 from engine.wire.media import Payload
 from engine.wire.splice import Splice
 
+SHORT_OUTPUT = 1000  # tokens
 PATH_END = r"(?P<count>/count_tokens|/input_tokens)?\Z"  # servers offer either ending, on any protocol
 
 
@@ -37,6 +38,12 @@ class Reply(Struct, frozen=True):
         """Whether it ended for lack of room, be that max_tokens or the window."""
         return self.stop in ("length", "max_tokens")
 
+    def stopped_early(self, output_limit: int) -> bool:
+        """Whether it is too short to have met max_tokens, or any default that a provider has for that."""
+        return self.usage is not None and 0 < self.usage.output < min(
+            (output_limit or 2 * SHORT_OUTPUT) // 2, SHORT_OUTPUT
+        )
+
     @property
     def overflowed(self) -> bool:
         """Whether the provider says that the window was full."""
@@ -51,6 +58,9 @@ class Compaction(typing.Protocol):
 
     def as_compaction_item(self, answer: Json) -> Json:
         """Turn a text reply of Turnleaf's own into the answer to that request."""
+
+    def stalling(self, answer: Json) -> bytes:
+        """Stream a reply of Turnleaf's own as an empty one that reports a full window, and does not end the turn."""
 
     def as_full(self, closing: bytes) -> bytes:
         """Have the frames that end a reply report a full window, so that the agent asks for a compaction."""

@@ -5,6 +5,8 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -15,7 +17,7 @@ from engine.wire import chat, compaction_items, parts
 from engine.wire.codec import Frame, Json, dumps_text, frame, object_in
 from engine.wire.media import Payload
 from engine.wire.protocol import Compaction, Reply, ToolSpec
-from engine.wire.splice import Splice
+from engine.wire.splice import Splice, gap, joined_rounds
 from engine.wire.usage import of_responses
 
 NAME = "responses"
@@ -203,8 +205,29 @@ def asks_for_format(field: Callable[[str], object]) -> bool:
 
 
 def merge(rounds: Sequence[Json], ours: Collection[str], prompt: Json) -> Json:
-    output = [item for body in rounds for item in body["output"] if not _is_ours(item, ours)]
-    return _without_ours(rounds[-1], prompt) | {"output": output}
+    shown = ([item for item in body["output"] if not _is_ours(item, ours)] for body in rounds)
+    return _without_ours(rounds[-1], prompt) | {"output": joined_rounds(shown, _is_thought, _joined)}
+
+
+def _joined(one: Json, other: Json) -> Json | None:
+    if (before := _only_text(one)) is None or (after := _only_text(other)) is None:
+        return None
+    return other | {
+        "id": one.get("id"),
+        "content": [other["content"][0] | {"text": before + gap(before, after) + after}],
+    }
+
+
+def _only_text(item: Json) -> str | None:
+    """Return a message's text, if that is all it has."""
+    match item:
+        case {"type": "message", "content": [{"type": "output_text", "text": str(text)} as part]}:
+            return None if part.get("annotations") else text
+    return None
+
+
+def _is_thought(item: Json) -> bool:
+    return item.get("type") == "reasoning"
 
 
 def _is_ours(item: Json, ours: Collection[str]) -> bool:
@@ -224,7 +247,7 @@ class _Splice(Splice):
     def __init__(self, ours: Collection[str], prompt: Json) -> None:
         super().__init__(ours, prompt)
         self.shown: list[Json] = []  # the items that the agent has had, of all rounds
-        self.sequence = -1
+        self.sequence = self.before_text_end = -1
         self.identity: Json = {}  # the official SDK refuses a response whose id changes
 
     def begin(self) -> None:
@@ -233,6 +256,8 @@ class _Splice(Splice):
         self.texts: defaultdict[int, list[str]] = defaultdict(list)  # of messages still under way
         self.indexes: dict[int, int] = {}  # as the agent counts. Our own calls have none
         self.response: Json = {}
+        self.joining: tuple[int, Json] | None = None  # a message's index, and the earlier round's that it goes on in
+        self.hides_thoughts = False
 
     def feed(self, came: Frame) -> bytes:
         data = super().feed(came)
@@ -260,10 +285,12 @@ class _Splice(Splice):
             return self.other(Frame(data, b"")) if self.spoke and not self.continues else self.hold_opening(data)
         if kind in ("response.completed", "response.incomplete"):
             self.response, self.finished = event["response"], True
-            earlier = self.shown[: len(self.shown) - len(self.indexes)]
-            merged = merge([{"output": earlier}, self.body()], self.ours, self.prompt)
             spliced = self.continues or any(_is_ours(item, self.ours) for item in self.body()["output"])
-            response = merged | self.identity if spliced else _without_ours(self.response, self.prompt)
+            earlier = self.shown[: len(self.shown) - len(self.indexes)]
+            own = [item for item in self.body()["output"] if not _is_ours(item, self.ours)]
+            output = self.shown if self.joining or self.hides_thoughts else [*earlier, *own]
+            response = _without_ours(self.response, self.prompt)
+            response = response | self.identity | {"output": output} if spliced else response
             return self.hold_closing(self._renumbered(event, raw, response=response))
         if event.keys() & {"output_index", "item", "item_id"}:
             return self._take_item(event, raw)
@@ -272,21 +299,51 @@ class _Splice(Splice):
     def _take_item(self, event: Json, raw: bytes) -> bytes:
         index = event["output_index"] if "output_index" in event else self._index_of(event)
         if item := event.get("item"):
-            if index not in self.items and not _is_ours(item, self.ours):
-                self.indexes[index] = len(self.shown)
-                self.shown.append(item)
+            if index not in self.items:
+                self._begin_item(index, item)
             self.items[index] = item
             self.texts.pop(index, None)
-            if index in self.indexes:
-                self.shown[self.indexes[index]] = item
         elif event["type"] == "response.output_text.delta":
             self.texts[index].append(parts.text_in(event, "delta"))
         if index in self.items and index not in self.indexes:
             return b""
+        if self.joining and index == self.joining[0]:
+            if event["type"].endswith(".added") and not event.get("content_index"):
+                return b""
+            event = self._continuing(event, self.joining[1], is_first=len(self.texts.get(index, ())) == 1)
+            raw = frame(event)
+        if item:
+            self.shown[self.indexes[index]] = event["item"]
         moved = {"output_index": self.indexes.get(index, index)} if "output_index" in event else {}
         data = self._renumbered(event, raw, **moved)
+        ends_text = (
+            self.spoke and event["type"].endswith(".done") and self.items.get(index, {}).get("type") == "message"
+        )
+        if ends_text and not self.text_end:
+            self.before_text_end = self.sequence
         self.sequence += 1
-        return self.emit(data)
+        return self.hold_text_end(data) if ends_text else self.emit(data)
+
+    def _begin_item(self, index: int, item: Json) -> None:
+        may_join = self.may_join and _only_text(self.shown[-1]) is not None
+        if may_join and item.get("type") == "message":
+            self.indexes[index], self.joining = len(self.shown) - 1, (index, self.shown[-1])
+            self.text_end, self.sequence = b"", self.before_text_end
+        elif may_join and _is_thought(item):
+            self.hides_thoughts = True
+        elif not _is_ours(item, self.ours):
+            self.indexes[index] = len(self.shown)
+            self.shown.append(item)
+
+    def _continuing(self, event: Json, earlier: Json, *, is_first: bool) -> Json:
+        """Spell a message's event as one of the earlier round's message."""
+        event = deepcopy(event) | ({"item_id": earlier.get("id")} if "item_id" in event else {})
+        if "item" in event:
+            event["item"]["id"] = earlier.get("id")
+        before = "\n\n" * is_first if event["type"].endswith(".delta") else f"{_only_text(earlier)}\n\n"
+        for holder, name in islice(reply_texts(event), 0 if event.get("content_index") else 1):
+            holder[name] = before + holder[name]
+        return event
 
     def _index_of(self, event: Json) -> int:
         """Find an event's item by its id, for servers that give no output_index, such as llama.cpp."""

@@ -26,8 +26,8 @@ BAD_IMAGE = fail(400, "messages.1.content.0.image.source.base64: Could not proce
 def claude(real):
     """`claude()` sets one up. Its sub-agents get `helper_script`, and their requests are `helper_steps`."""
 
-    def set_up(budget=None, gateway=False, **options):
-        agent = real("claude", config=PRICES, gateway=gateway, **options)
+    def set_up(budget=None, gateway=False, config="", **options):
+        agent = real("claude", config=f"{PRICES}\n{config}", gateway=gateway, **options)
         agent.run_flags += [f"--budget={budget}"] if budget else []
         settings = {"permissions": {"allow": TOOLS}}
         agent.write(agent.home / ".claude/settings.json", json.dumps(settings))
@@ -265,7 +265,7 @@ def test_a_window_leaves_out_an_image_that_the_provider_keeps_refusing(claude):
 
 
 def test_windows_in_quick_succession_do_not_end_the_turn_and_the_session_resumes_small_without_turnleaf(claude):
-    agent = claude()
+    agent = claude(config="[rollover]\nretain_ratio = 0")
     rounds = [[*agent.reading(n, tokens=6000), agent.calling("new_context")] for n in range(7)]
     assert "All read." in agent.ask("Read the logs.", *(move for moves in rounds for move in moves), "All read.")
     assert agent.server.state(agent.session)["windowNo"] > 3 and "All read." in archived(agent)

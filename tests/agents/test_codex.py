@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -32,8 +33,9 @@ def run(agent, *command, **env):
 
 def trust_the_hooks(terminal):
     terminal.shows("Hooks need review")
-    terminal.press("Down")
-    terminal.shows("› 2. Trust all")
+    until(
+        lambda: "› 2. Trust all" in terminal.screen or terminal.press("Down") or time.sleep(0.5)
+    )  # it drops early keys
     terminal.press("Enter")
     terminal.shows("Ask Codex")
 
@@ -107,3 +109,14 @@ def test_the_plugin_that_setup_installs_works_and_is_skipped_on_request(real, do
     (agent.session,) = agent.sessions()
     assert "Noted." in agent.archived() and "Error" not in agent.steps[-1].result
     assert run(agent, TURNLEAF, "run", "codex", *EXEC, "Hello").count("hook: Stop Completed") == 1
+
+
+@pytest.mark.parametrize("kind", ["codex", "codex-custom"])
+def test_a_rollover_goes_through_its_own_compaction_and_keeps_the_newest_result(real, kind):
+    agent = codex(real, kind, window=40_000)
+    assert "All read." in agent.ask("Read-the-logs", *agent.reading(*range(14), tokens=3000), "All read.")
+    (log,) = agent.home.glob(".codex/sessions/*/*/*/*.jsonl")
+    windows = agent.server.api("GET", f"/sessions/{agent.session}/windows")["items"]
+    assert [window["trigger"] for window in windows] == ["pressure"] * log.read_text().count('"type":"compacted"') != []
+    assert all(f"HERON-{n}." in step.result for n, step in enumerate(agent.steps[1:]))
+    assert all(step.text.count(RULE) == 1 and step.tokens < 40_000 for step in agent.steps) and not agent.others

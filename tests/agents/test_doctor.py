@@ -20,7 +20,7 @@ from tests.team.members import Member
 @pytest.fixture
 def user(tmp_path, provider):
     with Background(provider) as server:
-        user = User(tmp_path, server.env | {"VERSION": "2.1.358", "CODEX_API_KEY": "unused"})
+        user = User(tmp_path, server.env | {"CODEX_API_KEY": "unused"})
         user.server = server
         yield user
 
@@ -49,7 +49,7 @@ def hello(server, agent, token):
 def test_it_follows_a_set_up_from_none_to_a_plugin_that_has_loaded(user):
     report, status = said(user, "doctor")
     assert status == 0 and all(f"`turnleaf setup {name}` changes that" in report for name in LAUNCHERS)
-    assert "Its version is 2.1.358, and 0.73.1 was tested" in report
+    assert "Its version is 0.2.1, and 0.73.1 was tested" in report
 
     said(user, "setup", "--no-gateway", "pi")
     report, status = said(user, "doctor")

@@ -1,7 +1,7 @@
 """Each real agent, by each door that it has, through the life of one session."""
 
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -17,12 +17,14 @@ class Door:
     kind: str  # in HABITS
     gateway: bool
     pin: tuple = ("/turnleaf pin Use tabs.",)  # the arguments that type this command
+    flags: tuple = ()  # of the agent's, for every turn
     resumes_small: bool = True  # the agent saves its windows
     outlives_the_server: bool = True  # its requests reach the provider while the server is down
     summarises: bool = False  # its own compaction runs, and calls a model
 
 
 OPENCODE = {"pin": ("--command", "turnleaf", "pin", "Use", "tabs."), "resumes_small": False}
+CODEX = {"pin": ("::turnleaf pin Use tabs.",), "flags": ("--dangerously-bypass-hook-trust",)}
 DOORS = [
     Door("pi", gateway=False),
     Door("pi", gateway=True),
@@ -31,6 +33,10 @@ DOORS = [
     Door("dsh", gateway=False),
     Door("dsh", gateway=True),
     Door("dsh-custom", gateway=True),
+    Door("claude", gateway=False),
+    Door("claude", gateway=True, outlives_the_server=False),
+    Door("codex-custom", gateway=True, outlives_the_server=False, **CODEX),
+    Door("codex-custom", gateway=False, summarises=True, **CODEX),
 ]
 
 
@@ -52,6 +58,9 @@ def relayed(server):
 def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real, door):
     agent = real(door.kind, gateway=door.gateway)
     agent.run_flags.append(f"--budget={BUDGET}")
+    agent.habits = replace(
+        agent.habits, start=[*agent.habits.start, *door.flags], resume=[*agent.habits.resume, *door.flags]
+    )
     server = agent.server
 
     # A rollover in mid-turn, and a recall of what it left out.

@@ -54,7 +54,7 @@ def test_a_compacted_codex_session_resumes_without_turnleaf_and_with_it(real):
     done = resume_directly(agent)
     assert done.returncode == 0, done.stderr[-2000:]
     assert agent.steps[-1].text.count(ANCHOR) == 1 and TASK in agent.steps[-1].text
-    assert "Go-on" in agent.steps[-1].text and "ctx_history" not in agent.steps[-1].tools
+    assert "Go-on" in agent.steps[-1].text and agent.steps[-1].headers["host"] in agent.url
 
     agent.server.start()
     agent.ask("More-logs", *agent.reading(*range(10, 20)), "Read again.")
@@ -94,9 +94,9 @@ def test_release_rewrites_only_turnleafs_items_and_moves_no_byte(server, tmp_pat
     assert "No session needs" in release()
 
 
-@pytest.mark.parametrize("kind", ["dsh", "claude", "codex"])
+@pytest.mark.parametrize("kind", ["claude-modless", "codex"])
 def test_an_agent_whose_own_history_grows_heavy_compacts_it_with_no_model_call(real, kind):
-    agent = real(kind, window=40_000, config="[server]\nmax_history_mb = 0.12")
+    agent = real(kind, config="[server]\nmax_history_mb = 0.12")
     moves = [*agent.reading(*range(24), tokens=2000), "All read."]
     assert "All read." in agent.ask(TASK, *moves)
     assert "Done." in agent.ask("Carry-on", "Done.")

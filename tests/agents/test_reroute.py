@@ -9,7 +9,7 @@ import pytest
 
 from tests.rig.server import TURNLEAF
 
-REROUTE = Path(__file__).parents[2] / "static/run/reroute.js"
+SHARED = Path(__file__).parents[2] / "static/plugins/shared"
 STEP = {"model": "rerouted", "stream": True, "messages": [{"role": "user", "content": "Hello."}]}
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="`make agents` needs Node, and so does this.")
@@ -17,8 +17,12 @@ pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="`make agents` 
 
 def post(server, session, *requests):
     script = f"""
-        import {{ reroute }} from "{REROUTE.as_uri()}";
-        for (const id of ["before a reload", "{session}"]) reroute(() => ({{ "x-session-id": id }}));
+        import {{ reroute }} from "{(SHARED / "reroute.js").as_uri()}";
+        import {{ Server }} from "{(SHARED / "server.js").as_uri()}";
+        const session = {{ noteRequest() {{}}, host: {{ tell: console.log }} }};
+        for (const id of ["before a reload", "{session}"]) {{
+          reroute(new Server("pi"), () => ({{ session, headers: {{ "x-session-id": id }} }}));
+        }}
         for (const [url, body] of {json.dumps(requests)}) {{
           await fetch(url, {{ method: "POST", body: JSON.stringify(body) }}).then((r) => r.text(), console.log);
         }}"""
@@ -36,7 +40,12 @@ def test_only_a_models_steps_are_rerouted(server, provider):
     assert [event["text"] for event in server.events("rerouted")] == ["Hello.", "Done."]
 
 
-def test_a_provider_that_turnleaf_refuses_is_not_reached_around_it(server, provider):
+def test_the_person_is_told_of_a_provider_that_the_gateway_cannot_take(server, provider):
     model = provider.model("rerouted")
-    printed = post(server, "refused", (f"{provider.url}/v1?route=/messages", STEP))
-    assert "no password or query" in printed and not model.seen
+    printed = post(
+        server,
+        "refused",
+        (f"{provider.url}/v1/messages?route=/messages", STEP),
+        (f"{provider.url}/v1?route=/messages", STEP),
+    )
+    assert "goes around Turnleaf's gateway" in printed and "no password or query" in printed and len(model.seen) == 1

@@ -107,8 +107,8 @@ def test_agents_that_start_together_start_one_server_which_outlives_them(tmp_pat
 
 
 def test_a_base_url_that_is_already_turnleafs_keeps_its_upstream_and_gets_this_runs_facts(user, server):
-    outer = user.run("--budget=64k", "dsh", DEEPSEEK_BASE_URL=server.base_url)["env"]["DEEPSEEK_BASE_URL"]
-    inner = user.run("dsh", DEEPSEEK_BASE_URL=outer)["env"]["DEEPSEEK_BASE_URL"]
+    outer = user.run("--budget=64k", "claude", ANTHROPIC_BASE_URL=server.base_url)["env"]["ANTHROPIC_BASE_URL"]
+    inner = user.run("claude", ANTHROPIC_BASE_URL=outer)["env"]["ANTHROPIC_BASE_URL"]
     assert inner.startswith(f"{server.url}/to/~") and inner.endswith("/rig")
     assert told(inner) == {"x-turnleaf-project": str(user.project)}
 
@@ -256,3 +256,16 @@ def test_only_the_gateway_needs_a_server_to_begin_with(user):
     away = {"TURNLEAF_SERVER": f"http://127.0.0.1:{free_port()}"}
     assert user.run("--no-gateway", "pi", **away) and "works without Turnleaf until" in user.said
     assert user.run("--gateway", "pi", **away) is None and "No Turnleaf answers" in user.said
+
+
+def test_the_proxy_in_claudes_settings_reaches_the_server_that_is_started_for_it(tmp_path, provider):
+    user = User(tmp_path, {"TURNLEAF_HOME": str(tmp_path / "data"), "TURNLEAF_OFFLINE": "1"})
+    user.write(
+        ".claude/settings.json", {"env": {"HTTP_PROXY": provider.url, "ANTHROPIC_BASE_URL": "http://own.invalid"}}
+    )
+    try:
+        base_url = user.run("claude")["env"]["ANTHROPIC_BASE_URL"]
+        fetch("GET", f"{base_url}/proxied")
+        assert provider.others[-1].path == "http://own.invalid/proxied"
+    finally:
+        user.start("stop").communicate(timeout=90)

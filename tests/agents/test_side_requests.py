@@ -57,7 +57,7 @@ def test_count_tokens_counts_the_live_window(claude, provider):
     provider.routes["/v1/messages/count_tokens"] = raw('{"input_tokens": 7}', content_type="application/json")
     counted = fetch("POST", f"{claude.url}/count_tokens?beta=true", claude.body, claude.headers)
     assert counted.json == {"input_tokens": 7}
-    assert ANCHOR.encode() in provider.others[-1].raw and b" long" * 100 not in provider.others[-1].raw
+    assert ANCHOR.encode() in provider.others[-1].raw and b" long" * 1000 not in provider.others[-1].raw
 
 
 def test_a_sub_agent_does_not_wait_for_its_sibling(server, claude):

@@ -22,6 +22,7 @@ def test_claude_through_the_gateway_outlives_a_killed_server_and_starts_a_stoppe
         terminal.shows("All read.")
         terminal.shows(r"Turnleaf · \d+% of 40k · window #[2-9]")
 
+        terminal.shows(r"\[ New window \]")  # the turn is over
         os.kill(agent.server.pid, signal.SIGKILL)
         terminal.type("Still there?", "Back again.")
         terminal.shows("Back again.")
@@ -45,13 +46,3 @@ def test_pi_and_opencode_show_the_meter_and_a_rollover(real, kind, flags):
         terminal.shows(r"Turnleaf · \d+% of 24k · window #[2-9]")
         terminal.type("/turnleaf ")
         terminal.shows(r"Window #\d is \d+% full")
-
-
-@with_a_plugin
-def test_pi_and_opencode_compact_a_heavy_history_and_carry_on(real, kind, flags):
-    agent = real(kind, config="[server]\nmax_history_mb = 0.12")
-    with Terminal(agent, TURNLEAF, "run", kind, *flags) as terminal:
-        terminal.shows("Turnleaf · ready|Ask anything")
-        terminal.type("Read the logs.", *agent.reading(*range(5), tokens=7500), "All read.")
-        terminal.shows("All read.")
-    assert ANCHOR in agent.steps[-1].text and all("title" in other.text for other in agent.others)

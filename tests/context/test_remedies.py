@@ -15,6 +15,7 @@ OVERFLOW, OPAQUE = "prompt is too long: 213462 tokens > 200000 maximum", "Provid
 BAD_SIGNATURE = "messages.1.content.0: Invalid `signature` in `thinking` block"
 # An error for each row that only some call for. The rest are for any that nothing explains.
 SAMPLES = {
+    "has_too_many_items": "Invalid 'input': array too long. Expected an array with maximum length 600.",
     "is_about_size": OVERFLOW,
     "names_bad_reasoning": BAD_SIGNATURE,
     "names_a_thinking_rule": BAD_SIGNATURE,
@@ -57,8 +58,9 @@ def test_what_an_error_names_comes_before_any_guess():
 
 def test_chance_is_ruled_out_first_and_the_users_content_changed_last():
     tried = candidates(read_error(OPAQUE, 400))
-    assert tried[0].remedy is Remedy.RESEND and tried[-len(DOUBTFUL) - 1].remedy is Remedy.AS_IT_CAME
-    assert [each.defect for each in tried[-len(DOUBTFUL) :]] == list(DOUBTFUL)
+    assert tried[0].remedy is Remedy.RESEND and tried[-len(DOUBTFUL) - 2].remedy is Remedy.AS_IT_CAME
+    assert [each.defect for each in tried[-len(DOUBTFUL) - 1 : -1]] == list(DOUBTFUL)
+    assert tried[-1].remedy is Remedy.NEW_WINDOW
 
 
 def helped(lessons, session, times, trait="refuses_briefing"):

@@ -221,3 +221,15 @@ def test_a_model_that_refuses_tools_is_offered_none_again(one):
     one.post("rollover")
     assert [one.ask(request).text for request in ("Go on.", "And on.")] == ["Plain.", "Plain."]
     assert sum(bool(seen.tools) for seen in one.model.seen) == 1 and ANCHOR in one.model.last.text
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_what_was_said_before_a_hidden_call_is_part_of_the_last_text(new_agent, protocol, stream):
+    agent = new_agent(protocol, stream=stream)
+    note = call("ctx_notes", op="write", text="Blank shelves.")
+    answer = agent.ask(
+        "Report.", ["Rows are skipped.", note], [think("Done?"), "Saved.", call("ctx_notes", op="list")], "Bye."
+    )
+    assert [part.text for part in answer.parts if part.kind == "say"] == ["Rows are skipped.\n\nSaved.\n\nBye."]
+    agent.ask("Thanks.")
+    assert agent.model.cache_breaks == 0

@@ -107,10 +107,11 @@ def test_each_agents_wording(agent, text):
     assert stated_folder(agent, ["Hello.", text]) == stated_folder("", [text]) == "/a b&c"
 
 
-def test_the_migration_gives_stored_sessions_their_project(db):
+def test_the_migration_gives_stored_sessions_their_project(db, monkeypatch):
     told, helper, pasted = Searched("told"), Searched("helper"), Searched("pasted")
     told.ask(environment := "<environment_context>\n<cwd>/srv/old</cwd></environment_context>", tag="standing")
     pasted.ask(environment)
     Session.objects.filter(name="helper").update(parent_name="told")
+    monkeypatch.setattr(Session, "readings", Session.usage_records, raising=False)  # its name at that migration
     import_module("engine.migrations.0004_fill_projects").fill(apps, None)
     assert [Session.objects.get(pk=each.id).project for each in (told, helper, pasted)] == ["/srv/old", "/srv/old", ""]

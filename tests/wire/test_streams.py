@@ -107,7 +107,11 @@ def test_several_rounds_reach_the_agent_as_one_reply(protocol, stream, earlier, 
     got, scripted = parts_in(protocol, reply), [part for parts in scripts for part in parts]
     shown = [part for part in last if part.kind == "call" and part.name not in OURS]
     assert [part for part in got if part.kind == "call"] == shown
-    assert (said(got, "say"), said(got, "think")) == (said(scripted, "say"), said(scripted, "think"))
+    assert said(got, "say") == said(scripted, "say")
+    thought = iter(said(scripted, "think"))  # those between two texts that became one are left out
+    assert all(char in thought for char in said(got, "think")) and said(got, "think").startswith(
+        said(scripts[0], "think")
+    )
     assert dialect.input_tokens(reply) == 1000 - 100 * len(earlier)
     assert dialect.stop_reason(reply) == dialect.stop_reason(dialect.gather(events_of(protocol, shown)))
 

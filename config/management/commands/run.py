@@ -11,7 +11,7 @@ from django.db import connections
 from config.address import sign_in_link
 from config.background import OF_ONE_RUN
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_door_flag, add_flags, connect, program_of, wants_gateway
+from config.connection import Connection, add_door_flag, add_flags, connect, lend_network, program_of, wants_gateway
 from config.management.base import ArchiveCommand
 from config.setup.changes import Changes, agents_set_up
 from config.supervisor import TURNLEAF
@@ -58,6 +58,7 @@ def _launch(options: dict[str, Any], alone: Start, files: Changes) -> Launch:
     """Connect to the server, tell the user where it is, and return how the agent starts with it."""
     agent, gateway = options["agent"], wants_gateway(options, alone)
     launcher = LAUNCHERS[agent]
+    lent = lend_network(agent, alone) if gateway else ""
     connection = connect(options | {"project": options["project"] or "."}, needs_server=gateway)
     start = connection.start(alone.program, alone.arguments, files, gateway=gateway)
     launch = launcher.prepare(start)
@@ -67,6 +68,7 @@ def _launch(options: dict[str, Any], alone: Start, files: Changes) -> Launch:
         f"fresh one, or {launcher.prefix}rescue if it is stuck.",
         "" if agent in agents_set_up() else RESUME.format(agent=agent),
         connection.notice,
+        "" if connection.is_remote else lent,
         launch.notice,
     )
     print(*filter(None, lines), sep="\n", file=sys.stderr, flush=True)

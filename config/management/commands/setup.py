@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from config import address
 from config.cli import USERS_ENVIRONMENT
-from config.connection import Connection, add_door_flag, add_flags, connect, program_of, wants_gateway
+from config.connection import Connection, add_door_flag, add_flags, connect, lend_network, program_of, wants_gateway
 from config.management.base import ArchiveCommand, terminal_safe
 from config.setup import login
 from config.setup.changes import Changes, Record, agents_set_up, installation, record_of
@@ -42,7 +42,8 @@ class Command(ArchiveCommand):
 
     def _set_up(self, agent: str, options: dict[str, Any]) -> str:
         launcher, program, changes = LAUNCHERS[agent], program_of(agent), Changes(agent).undo()
-        gateway = wants_gateway(options, replace(Connection().start(program, [], changes), for_good=True))
+        alone = replace(Connection().start(program, [], changes), for_good=True)
+        lent = lend_network(agent, alone) if (gateway := wants_gateway(options, alone)) else ""
         connection = connect(options)
         if connection.notice and not connection.is_remote:
             raise CommandError(connection.notice)
@@ -64,7 +65,17 @@ class Command(ArchiveCommand):
         if at_login:
             login.install(port)
         done = f"`{agent}` now works with Turnleaf, {how}. `turnleaf setup {agent} --undo` takes that back."
-        return "\n".join(filter(None, [done, launcher.after_setup, *_warnings(connection, is_foreign=is_foreign)]))
+        return "\n".join(
+            filter(
+                None,
+                [
+                    done,
+                    launcher.after_setup,
+                    "" if connection.is_remote else lent,
+                    *_warnings(connection, is_foreign=is_foreign),
+                ],
+            )
+        )
 
     def _undo(self, agent: str, options: dict[str, Any]) -> str:
         if agent not in agents_set_up():

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,6 +18,7 @@ PLUGIN = "plugins/claude"
 OLDEST = (2, 1, 287)  # the first version with mods
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 MANAGED = ("/etc/claude-code/managed-settings.json", "/Library/Application Support/ClaudeCode/managed-settings.json")
+NETWORK = re.compile(r"(?i:(?:https?|all|no)_proxy)|NODE_EXTRA_CA_CERTS|SSL_CERT_(?:FILE|DIR)")
 SWITCHES = ("disableAllHooks", "allowManagedModsOnly", "allowManagedHooksOnly")  # each turns a person's mods off
 
 
@@ -66,6 +67,20 @@ def obstacle(start: Start, version: str = "") -> str:
         return f"{flag} turns mods off"
     settings = {name: value for layer in _layers(start) for name, value in layer.items()}
     return next((f"{name} in Claude Code's settings turns mods off" for name in SWITCHES if settings.get(name)), "")
+
+
+def network(start: Start) -> dict[str, str]:
+    """Find the proxy and the certificates in the user's and the managed settings. A project's may be a stranger's."""
+    user, _project, _local, _given, *managed = _layers(start)
+    return {name: value for name, value in _variables(user, *managed).items() if NETWORK.fullmatch(name)}
+
+
+def faults(start: Start, version: str) -> Iterator[str]:
+    if reason := obstacle(start, version):
+        yield f"Its plugin cannot run, since {reason}. Change that, or run `turnleaf setup --gateway claude`."
+    folder = Path(".claude").absolute()
+    if start.gateway and folder != _config_folder(start) and BASE_URL in _variables(*_layers(start)[1:3]):
+        yield f"The settings in {folder} name a {BASE_URL}, which goes around the gateway. Here, use `turnleaf run --gateway claude`."
 
 
 def _offer(command: str) -> str:
@@ -173,4 +188,6 @@ LAUNCHER = Launcher(
     wants_gateway=wants_gateway,
     bypass=bypass,
     tested="2.1.358",
+    network=network,
+    faults=faults,
 )

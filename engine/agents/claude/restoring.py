@@ -24,7 +24,7 @@ def restored(lineage: Sequence[Event], facts: Json) -> list[str]:
 def _is_sent_once(event: Event) -> bool:
     """Whether an instruction is a skill, or the rules of a subfolder."""
     text = event.block.text
-    return (labels.reminder_in(text) or text).startswith("Contents of ")
+    return standing.is_loaded(event) or (labels.reminder_in(text) or text).startswith("Contents of ")
 
 
 def _plan_mode(facts: Json) -> Iterator[str]:

@@ -13,10 +13,12 @@ from engine.context.events import Block, Event, Kind, Label, Task
 from engine.context.standing import in_force
 from engine.wire import compaction_items
 from engine.wire.codec import Json, dumps, object_in
+from engine.wire.prompt import prompt_of
 from engine.wire.request import Request
 
 COMPACTION = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 COMPACTS_AT = 243_000  # near nine tenths of the 272k that it reckons with, whatever the model could take
+STALLS_FROM = (0, 177)  # the oldest version that was seen to go on after a reply with `end_turn: false`
 KINDS = {"turn": Purpose.MAIN, "compaction": Purpose.COMPACTION}
 
 TEXTS = PrefixRules(
@@ -41,6 +43,7 @@ ELEMENTS = PrefixRules(
         r"<(?:recommended_plugins|codex_internal_context|agent_message_board_\w+)\b": INJECTED,
     }
 )
+_VERSION = re.compile(r"/(\d{1,4})\.(\d{1,4})\.")
 _STEP = re.compile(r"""step"?:\s*(["'`])(.{1,500}?)\1,\s*"?status"?:\s*["'`](\w+)""")
 
 
@@ -53,7 +56,15 @@ def identify(headers: Headers, request: Request) -> Caller | None:
         purpose = Purpose.COMPACTION
     if metadata.get("thread_source") == "thread_title":
         return Caller(purpose=Purpose.TITLE)  # its thread is a throwaway, and does not say whose title it is
-    return Caller(thread, headers.get("x-codex-parent-thread-id", ""), purpose)
+    parent = headers.get("x-codex-parent-thread-id", "")
+    return Caller(thread, parent, purpose, can_be_stalled=not parent and _goes_on_after_compacting(headers, request))
+
+
+def _goes_on_after_compacting(headers: Headers, request: Request) -> bool:
+    """Whether Codex asks for a summary in mid-turn. With `token_budget`, which brings `new_context`, it keeps nothing."""
+    version = _VERSION.search(headers.get("user-agent", ""))
+    is_recent = version is not None and (int(version[1]), int(version[2])) >= STALLS_FROM
+    return is_recent and "new_context" not in prompt_of(request).tool_names
 
 
 def label(block: Block) -> Label | None:

@@ -36,4 +36,6 @@ def _patch(start: Start) -> str:
     return str(path)
 
 
-LAUNCHER = Launcher("pipx install --include-deps --pip-args=--pre deepseek-harness-sdk", prepare, set_up)
+LAUNCHER = Launcher(
+    "pipx install --include-deps --pip-args=--pre deepseek-harness-sdk", prepare, set_up, tested="0.2.1rc2"
+)

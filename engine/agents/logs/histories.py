@@ -9,6 +9,7 @@ from msgspec import Struct
 from engine.agents.logs.transcript import NOWHERE, ROOT, Entry, Transcript
 from engine.context.identity import common_prefix_length
 from engine.context.message import Message, extend, still_whole
+from engine.wire.notices import without_notice
 
 
 class LoggedHistory(Struct, frozen=True):
@@ -92,7 +93,8 @@ def _read(
     shared = still_whole(before.messages, before.ends, common_prefix_length(entries, before.entries, ne))
     messages, ends = before.messages[:shared], before.ends[:shared]
     for run in _runs(log, entries[ends[-1] if ends else 0 :]):
-        extend(messages, ends, (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in run))
+        said = (((pruned and entry.pruned) or entry.blocks, entry.time) for entry in run)
+        extend(messages, ends, ((list(map(without_notice, blocks)), time) for blocks, time in said))
     return LoggedHistory(entries, messages, ends, shared, summary)
 
 

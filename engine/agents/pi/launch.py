@@ -27,4 +27,4 @@ def _loader(start: Start) -> Path:
     return start.folder("PI_CODING_AGENT_DIR", "~/.pi/agent") / "extensions/turnleaf.js"
 
 
-LAUNCHER = Launcher("npm install --global @mariozechner/pi-coding-agent", prepare, set_up)
+LAUNCHER = Launcher("npm install --global @mariozechner/pi-coding-agent", prepare, set_up, tested="0.73.1")

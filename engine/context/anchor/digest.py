@@ -12,7 +12,7 @@ from engine.context.wordings import Meaning
 _BRIEF, _STORY, _WORK, _PRESENT = _HEADINGS = (
     "The brief",
     "What was said and run, in order",
-    "Names and excerpts from your edits, as you made them",
+    "Files: names and excerpts, as you read or wrote them",
     "The present",
 )
 _POINTER_CHARS = 110

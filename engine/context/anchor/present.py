@@ -18,7 +18,8 @@ from engine.context.events import Event, Kind
 
 _MAX_TASKS, _MAX_JOBS = 60, 12
 _LATEST_CALLS = 8  # reads among so many calls are quoted
-_MAX_READ, _MAX_OUTLINE = 10_000, 1500  # characters: of a longer file, only an outline is
+_READS_SHARE = 0.25  # of an anchor, for whole files
+_OUTLINED, _MAX_OUTLINE = 3, 1500  # the last calls whose files may be outlined, in so many characters
 _NAMING_CHARS = 2000  # at the start of a text, in which a job's id counts
 
 
@@ -62,19 +63,25 @@ def jobs(record: Record) -> Iterator[Quotation]:
 
 
 def reads(record: Record, briefs: set[str]) -> Iterator[Quotation]:
-    """Quote the files that the model has just read and not changed since, so that it need not read them again."""
+    """Quote the files that the model has just read and not changed since, so that it need not read them again.
+
+    Part of a file spares no reading, so one that is too long gets only an outline, and only if it is among the last.
+    """
     asked = max((said.event.seq for said in latest_requests(record)[:1]), default=0)
     latest = {action.seq: rank for rank, action in enumerate(record.past[:_LATEST_CALLS]) if action.seq > asked}
     tail = (action for action in record.actions if action.seq >= record.given.cut)
     touched_since = {posixpath.basename(path) for action in tail for path, _ in action.files}
+    room = int(record.given.max_chars * _READS_SHARE)
     for file in record.files:
         action, touch = file.touches[0]
         is_read = touch is Touch.READ and action.seq in latest and len(action.files) == 1 and not action.commands
         if is_read and action.output.strip() and file.path not in briefs and file.name not in touched_since:
-            lead, weight = f"[{action.seq}] {record.describe(action)}\n", 4 / (4 + latest[action.seq])
-            most = 2 * _MAX_READ if len(action.output) < _MAX_READ else _MAX_OUTLINE
-            ranking = as_document if file.is_document else as_code
-            yield Quotation(action.seq, lead, action.output, weight, 400, most, ranking, QUOTED)
+            lead, rank = f"[{action.seq}] {record.describe(action)}\n", latest[action.seq]
+            is_whole, ranking = len(action.output) <= room, as_document if file.is_document else as_code
+            room -= len(action.output) * is_whole
+            if is_whole or rank < _OUTLINED:
+                most = 2 * len(action.output) if is_whole else _MAX_OUTLINE  # its margins count too
+                yield Quotation(action.seq, lead, action.output, 4 / (4 + rank), 400, most, ranking, QUOTED)
 
 
 def _newest_about(record: Record, start: Action) -> Event | None:

@@ -86,6 +86,7 @@ class ProviderError(Struct, frozen=True):
     body: str = ""
     status: int | None = None
     is_silent: bool = False  # it came as an empty reply, and not as an error
+    is_presumed: bool = False  # only the request's size suggests its kind
 
     @property
     def wording(self) -> str:
@@ -94,7 +95,7 @@ class ProviderError(Struct, frozen=True):
 
     @property
     def is_about_size(self) -> bool:
-        return self.kind is not ErrorKind.OTHER or self.ceiling is not None
+        return self.kind is not ErrorKind.OTHER or self.ceiling is not None or self.is_unpaid_size
 
     @property
     def may_be_one_block(self) -> bool:

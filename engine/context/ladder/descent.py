@@ -3,8 +3,9 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from engine.context.cut import Plan
+from engine.context.cut import Plan, plan_cut
 from engine.context.errors import ErrorKind, ProviderError
+from engine.context.events import Trigger
 from engine.context.ladder.results import Attempt, LadderResult, Reason, Rung
 from engine.context.ladder.rungs import (
     compact,
@@ -57,6 +58,12 @@ def on_request(snapshot: Snapshot, *, fold_only: bool = False) -> LadderResult:
     if snapshot.size(snapshot.window) > target.tokens and not fold_only:
         return descend(snapshot, target)
     return _only(snapshot, Rung.FOLD, fold(snapshot, target))
+
+
+def leave_history_out(snapshot: Snapshot) -> LadderResult:
+    """Fold all but the newest step, for a refusal that is due to the history and not to its size."""
+    plan = plan_cut(snapshot, Trigger.OVERFLOW, 0)
+    return _only(snapshot, Rung.FOLD, plan if plan.events else Reason.NOTHING)
 
 
 def output_room(window: int, used: int) -> int:

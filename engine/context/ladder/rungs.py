@@ -11,6 +11,7 @@ from engine.context.snapshot import Snapshot
 from engine.context.standing import is_loaded
 from engine.context.tokens import tokens_of
 from engine.context.user_messages import open_requests, turns_of
+from engine.context.wordings import Meaning
 
 LARGE_OUTPUT_TOKENS = 200  # a pointer saves too little on anything shorter
 MAX_POINTER_TOKENS = 32
@@ -41,10 +42,15 @@ def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
         if excess <= 0 or later <= recent:
             break
         later -= event.tokens
-        if event.block.kind is Kind.RESULT and event.tokens > LARGE_OUTPUT_TOKENS and not is_loaded(event):
+        if event.block.kind is Kind.RESULT and event.tokens > LARGE_OUTPUT_TOKENS and not _comes_once(snapshot, event):
             chosen.append(event)
             excess -= event.tokens - MAX_POINTER_TOKENS
     return with_pointers(snapshot, chosen) if chosen else Reason.NOTHING
+
+
+def _comes_once(snapshot: Snapshot, result: Event) -> bool:
+    """Whether a result holds what no repeated call gives again: instructions, or the id of a running job."""
+    return is_loaded(result) or snapshot.wordings.find(Meaning.JOB, result.block) is not None
 
 
 def compact(snapshot: Snapshot, target: Target) -> Plan | Reason:

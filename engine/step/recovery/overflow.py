@@ -14,13 +14,14 @@ from engine.archive import incidents
 from engine.context import ladder
 from engine.context.adjustments import Adjustments, Cause, PendingRescue
 from engine.context.budget import Source
-from engine.context.errors import ErrorKind, ProviderError
-from engine.context.events import Window
+from engine.context.errors import Ceiling, ErrorKind, ProviderError
+from engine.context.events import Kind, Window
 from engine.context.identity import hashed
 from engine.context.ladder import LadderResult, Progress, Reason
+from engine.context.sizes import bound_between
 from engine.context.snapshot import Snapshot
 from engine.operations import rescue
-from engine.step import lessons, outgoing
+from engine.step import outgoing, sizing
 from engine.step.recovery.refused import Refused
 from engine.step.state import StepState, View
 from engine.wire.protocol import Reply
@@ -28,6 +29,7 @@ from engine.wire.request import Request
 
 log = logging.getLogger(__name__)
 ESTIMATE_ERROR = 1.15  # by which Turnleaf's count may be above the provider's
+UNPAID_FROM = 200_000  # the lowest size past which a provider is known to want payment
 SMALL_OUTPUT_LIMIT = 1024  # tokens that a model may well spend on thought alone
 
 
@@ -38,7 +40,7 @@ def note_refusal(state: StepState, error: ProviderError) -> None:
     rescue.note_blocked_compaction(incoming.route, error.body, incoming.options.rescue)
     if error.is_about_size:
         sent = state.render()
-        lessons.learn_sizes(state, sent, _as_overflow(state, sent, error), _output_asked(state, sent))
+        sizing.take_overflow(state, sent, _as_overflow(state, sent, error), _output_asked(state, sent))
 
 
 def walk_ladder(refused: Refused) -> Adjustments | None:
@@ -65,6 +67,17 @@ def walk_ladder(refused: Refused) -> Adjustments | None:
         window=result.plan.window if result.plan else tried.window,
         refused_tokens=sent.own_tokens if result.plan and _bounds_the_window(sent, error) else tried.refused_tokens,
     )
+
+
+def new_window(refused: Refused) -> Adjustments | None:
+    """Leave all but the newest step out, since something in the history is refused that cannot be placed."""
+    if refused.tried.window or refused.tried.as_it_came or not refused.state.incoming.options.rescue.acts:
+        return None
+    snapshot = refused.state.snapshot()
+    if not (result := ladder.leave_history_out(snapshot)).plan:
+        return None
+    pending = PendingRescue(snapshot, Cause(refused.error.kind, refused.error.body), result, is_stuck=False)
+    return replace(refused.tried, window=result.plan.window, rescue=pending)
 
 
 def give_up(refused: Refused, walked: Adjustments | None, start: Adjustments) -> bool:
@@ -129,8 +142,8 @@ def is_hopeless(state: StepState, view: View) -> bool:
 
 
 def silent_overflow(request: Request, sent: View, reply: Reply) -> ProviderError | None:
-    """Return the error that an empty reply stands for, if it ran out of room: some providers overflow that way."""
-    if any(block.text for block in reply.blocks):
+    """Return the error that a reply of thoughts at most stands for, if it ran out of room. Some servers overflow so."""
+    if any(block.text for block in reply.blocks if block.kind is not Kind.THOUGHT):
         return None
     overflowed = reply.overflowed or (reply.ran_out and not _met_output_limit(request, sent, reply))
     text = f"The reply was empty, with the stop reason {reply.stop}."
@@ -139,7 +152,11 @@ def silent_overflow(request: Request, sent: View, reply: Reply) -> ProviderError
 
 def _met_output_limit(request: Request, sent: View, reply: Reply) -> bool:
     """Whether max_tokens explains an empty reply: 0 only warms the cache, and unseen reasoning can use up any other."""
-    if any(request.get(name) == 0 for name in request.protocol.OUTPUT_LIMITS) or (reply.usage and reply.usage.output):
+    if any(request.get(name) == 0 for name in request.protocol.OUTPUT_LIMITS):
+        return True
+    if reply.usage and reply.usage.output:
+        return not reply.stopped_early(request.output_limit)
+    if any(block.text for block in reply.blocks):  # with no count, its thoughts may be of any length
         return True
     if sent.budget.source is Source.ASSUMED:
         return reply.usage is None and 0 < request.output_limit <= SMALL_OUTPUT_LIMIT
@@ -148,6 +165,11 @@ def _met_output_limit(request: Request, sent: View, reply: Reply) -> bool:
 
 def _as_overflow(state: StepState, sent: View, error: ProviderError) -> ProviderError:
     """Return the overflow that an account's ceiling amounts to for this request. Any other error stays as it is."""
+    if error.is_unpaid_size and not error.ceiling:
+        between = bound_between(min(sizing.largest_taken(state), sent.used_tokens - 1), sent.used_tokens)
+        error = replace(
+            error, ceiling=Ceiling(UNPAID_FROM if sent.used_tokens > UNPAID_FROM else between, sent.used_tokens)
+        )
     if not (ceiling := error.ceiling):
         return error
     asked = _output_asked(state, sent)
@@ -175,7 +197,8 @@ def _progress(refused: Refused) -> Progress:
         rungs=frozenset(attempt.rung for attempt in (pending.result.attempts if pending else ())),
         agent_may_compact=_agent_may_compact(state, sent),
         is_counted=bool(session.reported_tokens),
-        may_pass=_is_server_fault(refused.error) and not sent.budget.source.is_guess and has_walks_to_spare,
+        may_pass=has_walks_to_spare
+        and (refused.error.is_presumed or (_is_server_fault(refused.error) and not sent.budget.source.is_guess)),
     )
 
 
@@ -195,7 +218,7 @@ def _bounds_the_window(view: View, error: ProviderError) -> bool:
     if error.kind is not ErrorKind.OVERFLOW or error.window_tokens or error.condition:
         return False
     has_heavy_media = sum(len(event.block.media) for event in view.rendering.events) > view.own_tokens
-    return not has_heavy_media and (view.budget.source.is_guess or not _is_server_fault(error))
+    return not has_heavy_media and (view.budget.source.is_guess or error.is_presumed or not _is_server_fault(error))
 
 
 def _state_hash(state: StepState, view: View) -> int:

@@ -20,7 +20,8 @@ from engine.step.recovery import additions, mending, overflow, thinking
 from engine.step.recovery.refused import Adjust, Refused
 from engine.step.state import StepState
 
-MAX_TRIES = 24  # until the provider takes a request, beside the ladder's
+MAX_TRIES = 24  # until the provider takes a request, beside those in a new window
+LAST_RESORTS = (Remedy.AS_IT_CAME, Remedy.WITHOUT_OUR_WEIGHT, Remedy.WITHOUT_ADDITIONS, Remedy.NEW_WINDOW)
 
 ADJUST: Mapping[Remedy, Adjust] = {
     Remedy.BACK_TO_WINDOWS: additions.back_to_windows,
@@ -44,6 +45,7 @@ ADJUST: Mapping[Remedy, Adjust] = {
     Remedy.WITHOUT_TOOLS: additions.without_tools,
     Remedy.AS_IT_CAME: additions.as_it_came,
     Remedy.MEND_BY_GUESS: mending.mend_by_guess,
+    Remedy.NEW_WINDOW: overflow.new_window,
 }
 
 
@@ -106,7 +108,11 @@ class Recovery:
         record(
             state,
             self.errors.values(),
-            outcomes.MENDED if tried.mends else outcomes.STEPPED_BACK if self.attempt else outcomes.RESCUED,
+            outcomes.MENDED
+            if tried.mends
+            else outcomes.STEPPED_BACK
+            if self.attempt and not tried.rescue
+            else outcomes.RESCUED,
         )
         mends.add(session, tried.mends)
         session.drop_bound_thinking(max(tried.thoughts_after, session.thoughts_after))
@@ -136,11 +142,14 @@ class Recovery:
     def _try(self, candidate: Candidate, refused: Refused, before: Adjustments) -> bool:
         """Apply a remedy, if it has a try left and changes the request."""
         key = "" if candidate.remedy is Remedy.RESEND else refused.error.wording, candidate
-        if self.tries.total() >= MAX_TRIES or self.tries[key] >= candidate.max_tries:
+        is_spent = self.tries.total() >= MAX_TRIES and candidate.remedy is not Remedy.NEW_WINDOW
+        if is_spent or self.tries[key] >= candidate.max_tries:
             return False
         adjusted = ADJUST[candidate.remedy](refused._replace(defect=candidate.defect, tries=self.tries[key]))
         if adjusted is None:
             return False
+        if adjusted.window is not before.window:
+            refused.state.tree.save()  # all that it leaves out (law 1)
         self.tries[key] += 1
         refused.state.adjustments = adjusted
         if candidate.remedy not in STANDING:
@@ -169,7 +178,7 @@ def record(state: StepState, errors: Iterable[ProviderError], outcome: ErrorReco
 
 def _did_not_help(last: _Attempt, error: ProviderError) -> bool:
     """Whether the same error came back. Nor is anything mended after a last resort has been refused in other words."""
-    is_last_resort = last.candidate.remedy in (Remedy.AS_IT_CAME, Remedy.WITHOUT_OUR_WEIGHT, Remedy.WITHOUT_ADDITIONS)
+    is_last_resort = last.candidate.remedy in LAST_RESORTS
     return last.error.wording == error.wording or (is_last_resort and error.fault is not Fault.SERVICE)
 
 

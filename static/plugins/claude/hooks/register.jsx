@@ -4,7 +4,7 @@
 
 import { Loop } from "./loop.js";
 import { Outage, Server } from "./server.js";
-import { OPENING, isReply, messagesOf } from "./window.js";
+import { OPENING, isReply, lastReplyIn, messagesOf } from "./window.js";
 
 const TOOL_PREFIX = "mcp__turnleaf__";
 const BRIEFING = "turnleaf";
@@ -395,7 +395,8 @@ async function compact($, e, next) {
   const isOurs = isForced || loop.isAsking;
   const withoutMedia = Boolean(loop.refusal);
   const cause = loop.hasFailed && e.trigger === "auto" ? "overflow" : e.trigger === "auto" ? "auto" : "manual";
-  const answer = loop.ready ?? (await askForWindow($, loop, { trigger: isOurs ? "due" : cause, text: e.instructions }));
+  const asked = { trigger: isOurs ? "due" : cause, text: e.instructions, lastReply: lastReplyIn(e.messages) };
+  const answer = loop.ready ?? (await askForWindow($, loop, asked));
   loop.ready = loop.due = null;
   if (answer?.action === "skip" || (isOurs && answer?.action !== "open")) {
     return { skip: answer?.receipt || "Turnleaf could not open a window, so the conversation stays as it is." };

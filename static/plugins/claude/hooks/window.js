@@ -1,13 +1,20 @@
 // Turning a window, as the server describes it, into the messages that Claude Code goes on with.
 
 export const OPENING = /^\[smart-compact rollover\] Context window #(\d+) opened/;
+const OUR_COMMAND = /^<command-name>\/(?:smart-compact|turnleaf|rescue(?:-status)?)<|^<local-command-stdout>turnleaf: /;
 
 /** A message with its `handle` stays whole. One without is rebuilt from its text, so that its images go. */
 export function messagesOf(window, history, { withoutMedia }) {
   const said = history.filter((message) => !isThought(message) && !isError(message));
-  const tail = said.slice(tailStart(window, said)).filter((message) => !OPENING.test(message.text));
+  const tail = said.slice(tailStart(window, said)).filter(({ text }) => !OPENING.test(text) && !OUR_COMMAND.test(text));
   const kept = withoutMedia ? tail.map(({ handle, ...rest }) => rest).filter(hasContent) : tail;
   return [{ role: "user", text: window.text, toolUses: [] }, ...kept];
+}
+
+/** Name the newest reply, by its last call's id or the end of its text. After a rewind the log does not end with it. */
+export function lastReplyIn(history) {
+  const reply = history.findLast((message) => isReply(message) && hasContent(message) && !isError(message));
+  return reply?.toolUses.at(-1)?.tool_use_id ?? reply?.text.slice(-100).toWellFormed();
 }
 
 export function isReply(message) {
