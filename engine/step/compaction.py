@@ -12,7 +12,7 @@ from engine.archive.placement import place, shares_an_event
 from engine.archive.tree import Tree
 from engine.context.budget import Usage
 from engine.context.cut import plan_rollover
-from engine.context.events import Trigger
+from engine.context.events import Kind, Trigger
 from engine.context.message import Message
 from engine.context.tokens import count
 from engine.context.user_messages import last_said, rewound_to
@@ -33,10 +33,11 @@ def compact(incoming: Incoming, tree: Tree, messages: Sequence[Message]) -> Loca
     window = snapshot.window
     focus = next(filter(None, map(incoming.agent.focus, closing_texts(incoming.request))), "")
     if focus or not (window.is_final and window.at == snapshot.at):  # or else it is asking again
-        asked = tree.cache.rollover_asked
-        plan = plan_rollover(
-            replace(snapshot, focus=focus), asked[1] if asked and asked[0] == snapshot.at else Trigger.COMPACTION
-        )
+        at, trigger = tree.cache.rollover_asked or (0, Trigger.COMPACTION)
+        # Placement puts a tail back only in mid-turn. The agent itself keeps a request that is still open.
+        in_mid_turn = bool(snapshot.lineage) and snapshot.lineage[-1].block.kind is Kind.RESULT
+        trigger = trigger if at == snapshot.at else Trigger.COMPACTION
+        plan = plan_rollover(replace(snapshot, focus=focus), trigger, None if in_mid_turn else 0)
         plan = replace(plan, window=replace(plan.window, held=True))
         open_window(tree, snapshot, plan, receipts.opened(snapshot, plan, preview=False))
         window = plan.window

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.agents import codex
 from tests.rig import Part, Rules, call, filler
 from tests.rig.server import TURNLEAF
 
@@ -206,8 +207,9 @@ class RealAgent:
         return "\n".join(event["text"] for event in self.server.events(self.session))
 
     def _move(self, seen):
-        (self.steps if seen.tools else self.others).append(seen)
-        move = self.script.pop(0) if seen.tools and self.script else "Reading logs"
+        is_step = seen.tools and codex.COMPACTION not in seen.text
+        (self.steps if is_step else self.others).append(seen)
+        move = self.script.pop(0) if is_step and self.script else "Reading logs"
         prefixed = [tool for tool in seen.tools if isinstance(move, Part) and tool == f"mcp__turnleaf__{move.name}"]
         return replace(move, name=prefixed[0]) if prefixed else move
 

@@ -114,7 +114,7 @@ def test_the_plugin_that_setup_installs_works_and_is_skipped_on_request(real, do
 @pytest.mark.parametrize("kind", ["codex", "codex-custom"])
 def test_a_rollover_goes_through_its_own_compaction_and_keeps_the_newest_result(real, kind):
     agent = codex(real, kind, window=40_000)
-    assert "All read." in agent.ask("Read-the-logs", *agent.reading(*range(14), tokens=3000), "All read.")
+    assert "All read." in agent.ask("Read-the-logs", *agent.reading(*range(20)), "All read.")
     (log,) = agent.home.glob(".codex/sessions/*/*/*/*.jsonl")
     windows = agent.server.api("GET", f"/sessions/{agent.session}/windows")["items"]
     assert [window["trigger"] for window in windows] == ["pressure"] * log.read_text().count('"type":"compacted"') != []

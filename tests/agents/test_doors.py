@@ -41,12 +41,12 @@ DOORS = [
 
 
 def work(agent, *numbers):
-    return [[think("The next one."), move] for move in agent.reading(*numbers, tokens=3000)]
+    return [[think("The next one."), move] for move in agent.reading(*numbers, tokens=2200)]
 
 
 def times_archived(agent, *numbers):
     results = [event["text"] for event in agent.server.events(agent.session) if event["role"] == "tool"]
-    return {sum(f"HERON-{n}." in text and len(text) > 10_000 for text in results) for n in numbers}
+    return {sum(f"HERON-{n}." in text and len(text) > 8_000 for text in results) for n in numbers}
 
 
 def relayed(server):
@@ -65,7 +65,7 @@ def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real
 
     # A rollover in mid-turn, and a recall of what it left out.
     note = agent.calling("ctx_notes", op="write", text="Job 7 is flaky.")
-    moves = [note, *work(agent, *range(14)), agent.calling("ctx_history", op="search", query="exit0"), "All read."]
+    moves = [note, *work(agent, *range(19)), agent.calling("ctx_history", op="search", query="exit0"), "All read."]
     assert "All read." in agent.ask(TASK, *moves)
     before, recalled = agent.steps[-2:]
     assert before.text.count(ANCHOR) == 1 and "Job 7 is flaky." in before.text and "HERON-0." not in before.text
@@ -76,14 +76,15 @@ def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real
     assert agent.cache_breaks < server.state(agent.session)["windowNo"] <= 4
     assert relayed(server) == door.gateway
     until(lambda: "All read." in agent.archived())
-    assert times_archived(agent, *range(14)) == {1}
+    assert times_archived(agent, *range(19)) == {1}
 
     # A typed command, which the model does not see.
     *flags, last = door.pin
     asked = len(agent.steps)
     assert "Pinned" in agent.ask(last, flags=flags) and len(agent.steps) == asked
     agent.ask("Carry-on", "Done.")
-    assert "Use tabs." in agent.steps[-1].text and "pin Use" not in agent.steps[-1].text
+    assert "1. Use tabs." in agent.steps[-1].text and "Pinned as" not in agent.steps[-1].text
+    assert ("pin Use" in agent.steps[-1].text) == (agent.name == "claude")  # which shows its model every command
     assert agent.steps[-1].extends(recalled)
 
     # The server dies in mid-turn, and the archive catches up once it is back.
@@ -97,7 +98,7 @@ def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real
     server.start()
     agent.ask("Still-there", "Yes.")
     until(lambda: "Yes." in agent.archived())
-    assert times_archived(agent, *range(14), 20) == {1} and agent.sessions() == [agent.session]
+    assert times_archived(agent, *range(19), 20) == {1} and agent.sessions() == [agent.session]
     assert [event["text"] for event in server.events(agent.session)].count("Went on.") == 1
     assert not server.faults()
 

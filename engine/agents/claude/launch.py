@@ -80,7 +80,8 @@ def faults(start: Start, version: str) -> Iterator[str]:
         yield f"Its plugin cannot run, since {reason}. Change that, or run `turnleaf setup --gateway claude`."
     folder = Path(".claude").absolute()
     if start.gateway and folder != _config_folder(start) and BASE_URL in _variables(*_layers(start)[1:3]):
-        yield f"The settings in {folder} name a {BASE_URL}, which goes around the gateway. Here, use `turnleaf run --gateway claude`."
+        advice = "Here, use `turnleaf run --gateway claude`."
+        yield f"The settings in {folder} name a {BASE_URL}, which goes around the gateway. {advice}"
 
 
 def _offer(command: str) -> str:

@@ -61,10 +61,11 @@ def identify(headers: Headers, request: Request) -> Caller | None:
 
 
 def _goes_on_after_compacting(headers: Headers, request: Request) -> bool:
-    """Whether Codex asks for a summary in mid-turn. With `token_budget`, which brings `new_context`, it keeps nothing."""
+    """Whether Codex asks for a summary in mid-turn. With `token_budget` it does not, and has its own `new_context`."""
     version = _VERSION.search(headers.get("user-agent", ""))
     is_recent = version is not None and (int(version[1]), int(version[2])) >= STALLS_FROM
-    return is_recent and "new_context" not in prompt_of(request).tool_names
+    tools = prompt_of(request).tools_json
+    return is_recent and tools.count(b'"new_context"') <= tools.count(b'"ctx_history"')
 
 
 def label(block: Block) -> Label | None:

@@ -50,7 +50,7 @@ def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
 
 def _comes_once(snapshot: Snapshot, result: Event) -> bool:
     """Whether a result holds what no repeated call gives again: instructions, or the id of a running job."""
-    return is_loaded(result) or snapshot.wordings.find(Meaning.JOB, result.block) is not None
+    return is_loaded(result) or snapshot.wordings.find(Meaning.JOB, snapshot.archive[result.seq].block) is not None
 
 
 def compact(snapshot: Snapshot, target: Target) -> Plan | Reason:

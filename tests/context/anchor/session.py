@@ -8,7 +8,7 @@ from engine.context.events import Block, Event, Kind, Label, Note, Role, Tag
 
 NOON = 1_767_268_800  # 2026-01-01 12:00 UTC
 PERSONAL = ["13812348000", "zhang.san@example.com", "11010519491231002X", "示例科技有限公司"]
-STORY, BRIEF, WORK, PRESENT = "What was said", "The brief", "Names and excerpts", "The present"
+STORY, BRIEF, WORK, PRESENT = "What was said", "The brief", "Files: names and excerpts", "The present"
 
 
 def log(label, lines=200):
