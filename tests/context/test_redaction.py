@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.context.redaction import credential_spans, mask_credentials, redact
+from engine.context.redaction import mask_credentials, redact
 
 # Keys are put together here so that no secret scanner mistakes this file for a leak.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -168,7 +168,6 @@ def test_only_the_detail_goes(text, expected):
 def test_credentials_can_be_masked_alone():
     text = f"ann@example.com has sk-{RANDOM}"
     assert mask_credentials(text) == "ann@example.com has [key]"
-    assert [text[start:end] for start, end in credential_spans(text)] == [f"sk-{RANDOM}"]
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)

@@ -34,7 +34,7 @@ def pause(server, session, minutes):
 
 
 def busy(server, steps=8):
-    agent = Agent(server, "messages", window=400_000)
+    agent = Agent(server, "messages", window=1_000_000)
     agent.work("Build.", *[6_000] * steps)
     return agent
 

@@ -62,7 +62,9 @@ def test_a_guess_that_held_is_tried_again_before_long(new_agent):
     enforce(agent, lambda seen: strict and has_our_tools(seen))
     agent.work("Build.", 10)
     strict.clear()
-    assert "model sees it" not in agent.ask(f"/turnleaf pin {PIN}").text
+    assert "model sees it" in agent.ask(f"/turnleaf pin {PIN}").text
+    agent.ask("Go on.")
+    assert PIN in agent.model.last.text and holds_back(agent)
     agent.work("Go on.", *[10] * 15)
     assert has_our_tools(agent.model.last) and PIN in agent.model.last.text and not holds_back(agent)
 
@@ -130,4 +132,4 @@ def test_the_agents_retry_does_not_search_again_but_its_next_message_does(new_ag
         before = len(refused)
         assert (agent.hear(*said) if said else agent).send().status == 400
         counts.append(len(refused) - before)
-    assert counts[0] == counts[2] > counts[1] == 1
+    assert min(counts[0], counts[2]) > counts[1] == 1

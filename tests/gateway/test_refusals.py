@@ -70,7 +70,7 @@ def test_mends_and_refusals_survive_an_export(new_agent, start_server, tmp_path)
 
 @pytest.mark.parametrize(
     ("status", "wording", "advice"),
-    [(400, OPAQUE, "rewind"), (429, "Slow down.", "Wait"), (400, "temperature must be 1", "setting")],
+    [(400, OPAQUE, "Rewind"), (429, "Slow down.", "Wait"), (400, "temperature must be 1", "setting")],
 )
 def test_rescue_does_not_claim_to_have_helped(new_agent, status, wording, advice):
     agent = new_agent().preload("Build.", *[3_000] * 8)

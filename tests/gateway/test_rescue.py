@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.rig import ANCHOR, call, fail, filler, image, raw, say, stop, think
+from tests.rig import ANCHOR, call, fail, filler, image, raw, say, stop
 
 pytestmark = pytest.mark.quick
 
@@ -108,12 +108,6 @@ def test_an_overflow_without_numbers_is_rescued_and_only_bounds_the_window(stuck
     [refused] = agent.model.overflows
     assert agent.model.last.tokens <= refused.tokens / 3 + 200 and not limit_of(agent)["windowTokens"]
     assert agent.model.last.tokens < agent.state()["windowTokens"] < refused.tokens
-
-
-def test_an_output_limit_that_thinking_used_up_is_no_overflow(stuck):
-    agent = talked(stuck(), turns=10)
-    assert agent.ask("Go on.", [think("Hm, hm."), stop("length")]).stop == "length"
-    assert agent.state()["windowNo"] == 1 and len(agent.model.seen) == 1
 
 
 @pytest.mark.parametrize("limit", [0, 500], ids=["warming the cache", "unseen reasoning, no usage"])

@@ -47,7 +47,7 @@ def test_an_overflow_without_a_number_is_not_run_into_again(new_agent):
     agent = new_agent(window=16_000, told=False, overflow=NO_NUMBERS)
     agent.work("Build.", *[1_000] * 45)
     assert len(agent.model.overflows) == 1 and 14_000 < agent.state()["windowTokens"] <= 16_000
-    assert "for a day" in agent.ask("/rescue status").text
+    assert "the largest request taken" in agent.ask("/rescue status").text
 
 
 def test_a_bound_cuts_nothing_and_rises_with_what_is_taken(new_agent):

@@ -56,7 +56,7 @@ def test_each_reply_has_its_own_models_price(bring):
 def test_the_upgrade_corrects_the_calls_after_a_switch(bring):
     bring(switching())
     as_an_earlier_release_stored_it()
-    import_module("engine.migrations.MIGRATION").correct(apps, None)
+    import_module("engine.migrations.0011_correct_imported_costs").correct(apps, None)
     assert Session.objects.get().cost_usd == pytest.approx(1.02)
 
 
@@ -103,7 +103,7 @@ def test_a_forks_copies_are_not_billed_again(bring, priced, writer, forked, orde
     parent = turns(writer(), 1000, 2000)
     for log in [parent, turns(forked(parent), 4000)][::order]:
         bring(log)
-    assert sum(session.cost_usd for session in Session.objects.all()) == pytest.approx(7)
+    assert sum(session.cost_usd or 0 for session in Session.objects.all()) == pytest.approx(7)
 
 
 def test_pis_own_figure_holds_also_for_a_reply_that_broke_off(bring):

@@ -74,7 +74,7 @@ def test_a_torn_frame_loses_nothing_else(bring, torn, kept):
 
 @pytest.mark.parametrize("data", [b"", b"hello\n", b'{"a": 1}\n', b"[1]\n", b"[" * 100_000, bytes(range(256)) * 50])
 def test_an_unknown_format_is_named_with_the_known_ones(bring, data):
-    with pytest.raises(LogError, match=r"notes\.txt is in no known format.*dsh.*Claude Code, Codex, pi"):
+    with pytest.raises(LogError, match=r"notes\.txt is in no known format.*dsh.*Claude Code, Codex, opencode, pi"):
         bring(data, "notes.txt")
     assert not Session.objects.exists()
 

@@ -77,7 +77,8 @@ class Plugin:
         return self.server.api(method, f"/sessions/{quote(self.session, safe='')}{path}")
 
     def listed(self):
-        return next(item for item in self.server.api("GET", "/sessions")["items"] if item["id"] == self.session)
+        pages = (self.server.api("GET", f"/sessions?offset={at}")["items"] for at in range(0, 10_000, 100))
+        return next(item for page in pages for item in page if item["id"] == self.session)
 
 
 def windows_in(steps):

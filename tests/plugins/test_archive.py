@@ -89,7 +89,7 @@ def test_a_fork_has_the_notes_and_not_the_bill(server):
     plugin = Plugin(server)
     plugin.work("Do it.", 10, 10)
     plugin.uses("ctx_notes", op="write", text="The key is blue.")
-    fork = Plugin(server, Pi())
+    fork = Plugin(server, Pi(parentSession=f"/logs/1_{plugin.session}.jsonl", timestamp=plugin.log.stamp))
     fork.log.rows += plugin.log.rows[1:]
     assert "blue" in fork.uses("ctx_notes", op="read")["text"]
     assert calls_of(fork) == 0

@@ -179,7 +179,7 @@ def test_notes_go_stale_with_work_and_not_with_talk():
     session.say("Noted.")
     assert work_since_notes(session.path, notes) == []
     fresh = session.anchor(notes=notes).text
-    assert "Export is half done.\nTotals are next." in fresh
+    assert "\n  Export is half done.\n  Totals are next." in fresh
     assert "STALE" not in fresh
 
     for tool in ("ls", "grep", "read", "edit"):
