@@ -81,7 +81,8 @@ def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real
     # A typed command, which the model does not see.
     *flags, last = door.pin
     asked = len(agent.steps)
-    assert "Pinned" in agent.ask(last, flags=flags) and len(agent.steps) == asked
+    printed = agent.ask(last, flags=flags)
+    assert len(agent.steps) == asked and ("Pinned" in printed or door.summarises)  # `codex exec` prints no hook's text
     agent.ask("Carry-on", "Done.")
     assert "1. Use tabs." in agent.steps[-1].text and "Pinned as" not in agent.steps[-1].text
     assert ("pin Use" in agent.steps[-1].text) == (agent.name == "claude")  # which shows its model every command
@@ -110,5 +111,6 @@ def test_a_session_rolls_over_recalls_takes_a_command_and_outlives_turnleaf(real
     assert done.returncode == 0 and not agent.model.invalid, done.stderr[-2000:]
     resumed = agent.steps[-1]
     assert "Go-on" in resumed.text and TASK in resumed.text
-    assert not any(tool.endswith("ctx_history") for tool in resumed.tools)
+    replays_its_tools = agent.name in ("claude", "codex")  # from its log, until the next compaction
+    assert replays_its_tools or not any(tool.endswith("ctx_history") for tool in resumed.tools)
     assert ("HERON-1." not in resumed.text) == door.resumes_small

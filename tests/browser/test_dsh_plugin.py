@@ -71,7 +71,8 @@ def test_the_button_and_the_commands_work_with_a_draft_in_the_box(page, server, 
 
         box.fill("half a thought")
         button.click()
-        expect(page.get_by_text("✅ Window #2 opened").first).to_be_visible()
+        expect(page.get_by_text("✅ Window #2 opens").first).to_be_visible()
+        expect(page.get_by_text("Context compacted").first).to_be_visible()
         expect(box).to_have_text("half a thought")
         expect(box).to_be_focused()
 

@@ -75,6 +75,7 @@ def test_new_note_of_a_taken_name_joins_it_and_a_deleted_one_is_restored(server,
     box(page).fill("Be brief.")
     page.get_by_role("button", name="Save", exact=True).dblclick()
     assert saved_note(page, agent) == "Use spaces.\nTest first.\nBe brief."
+    expect(page.locator("#notes pre")).to_contain_text("Be brief.")
 
     page.locator("#notes").get_by_role("button", name="Delete").click()
     expect(page.locator("#notes s")).to_have_text("notes")

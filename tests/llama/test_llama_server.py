@@ -63,7 +63,7 @@ def test_a_history_several_times_too_large_gets_an_answer_and_goes_on_through_a_
     assert ask(through, history, "What is the capital of France?").strip()
     state = server.state("stuck")
     assert (state["windowNo"], state["windowTokens"]) == (2, WINDOW)
-    assert server.api("GET", "/engine")["lastRolloverTrigger"] == "context-overflow"
+    assert not refusals_in(server, "stuck")
 
     for n in range(25, 35):
         assert ask(through, history, f"Here is build log {n}.\n{filler(f'log{n}', 400)}")
@@ -72,6 +72,20 @@ def test_a_history_several_times_too_large_gets_an_answer_and_goes_on_through_a_
     assert server.api("GET", "/engine")["lastRolloverTrigger"] == "pressure"
     assert ask(through, history, "What is the capital of Japan?").strip()
     assert {message["content"] for message in history[1:]} <= {event["text"] for event in server.events("stuck")}
+
+
+def test_a_long_session_keeps_within_the_window_that_the_server_lists(llama, start_server):
+    server = start_server(args=["--upstream", f"llama={llama}"])
+    history = [{"role": "system", "content": "You are a helpful assistant."}, {"role": "user", "content": "Build it."}]
+    for n in range(24):
+        history += used("bash", n, filler(f"log{n}", 450))
+        assert "Build it." in step(f"{server.url}/to/llama", history)[1]
+    state = server.state("strict")
+    assert state["windowTokens"] == WINDOW and state["windowNo"] > 2 and not refusals_in(server, "strict")
+
+
+def refusals_in(server, session):
+    return server.api("GET", f"/sessions/{session}/refusals")["items"]
 
 
 BASH = {"type": "function", "function": {"name": "bash", "parameters": {"type": "object", "properties": {}}}}

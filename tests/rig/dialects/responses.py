@@ -65,7 +65,11 @@ def namespaces(body):
 
 def _listed(body):
     holders = [body, *(item for item in _items(body) if item.get("type") != "configuration_update")]
-    return [tool for holder in holders for tool in holder.get("tools") or []]
+    listed = [tool for holder in holders for tool in holder.get("tools") or []]
+    inside = {(tool["name"], inner["name"]): inner for tool in listed for inner in tool.get("tools", [])}
+    # A later item may define a namespace's tool anew, as Codex does when an MCP server comes back.
+    namespaced = [{"name": namespace, "tools": [inner]} for (namespace, _), inner in inside.items()]
+    return [*namespaced, *(tool for tool in listed if "tools" not in tool)]
 
 
 def events(script, ending):
