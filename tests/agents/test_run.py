@@ -124,7 +124,7 @@ def test_the_gateway_is_told_the_project_the_budget_and_the_session_to_go_on_fro
     started = user.run("--budget", "120k", "--from", "yesterday &", "claude", "-p", ANTHROPIC_BASE_URL=provider.url)
     assert started["arguments"][-1] == "-p"
     assert told(started["env"]["ANTHROPIC_BASE_URL"]) == {
-        "x-turnleaf-project": f"{user.folder}/my%20r%C3%A9po",
+        "x-turnleaf-project": str(user.project),  # the worktree, which the server takes to its repository
         "x-turnleaf-budget": "120000",
         "x-turnleaf-from": "yesterday%20%26%20before",
     }

@@ -98,8 +98,9 @@ def test_without_the_team_extra_a_shared_store_says_what_to_install(installed, f
 def test_the_dsh_plugin_installs(installed, from_git):
     server = installed(from_git)
     assert server.run("plugin", "install").returncode == 0
-    for file in (ROOT / "static/dsh-plugin").iterdir():
-        assert (server.folder / ".dsh/turnleaf-dsh" / file.name).read_bytes() == file.read_bytes()
+    folder = server.folder / ".dsh/turnleaf-dsh"
+    assert (folder / "client.js").read_bytes() == (ROOT / "static/plugins/dsh/client.js").read_bytes()
+    assert from_git.parents[1].as_uri() in (folder / "index.js").read_text()
 
 
 def test_the_demo_plays(installed, from_git):

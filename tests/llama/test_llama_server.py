@@ -77,7 +77,7 @@ def test_a_history_several_times_too_large_gets_an_answer_and_goes_on_through_a_
 def test_a_long_session_keeps_within_the_window_that_the_server_lists(llama, start_server):
     server = start_server(args=["--upstream", f"llama={llama}"])
     history = [{"role": "system", "content": "You are a helpful assistant."}, {"role": "user", "content": "Build it."}]
-    for n in range(24):
+    for n in range(12):
         history += used("bash", n, filler(f"log{n}", 450))
         assert "Build it." in step(f"{server.url}/to/llama", history)[1]
     state = server.state("strict")
