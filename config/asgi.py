@@ -35,7 +35,6 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
             await plugin_api(scope, receive, send)
         case "http", "/healthz":
             await healthz(send)
-            _dashboard()
         case kind, _:
             apps = await asyncio.shield(asyncio.wrap_future(_dashboard()))
             await apps[kind](scope, receive, send)
@@ -43,7 +42,7 @@ async def application(scope: Scope, receive: Receive, send: Send) -> None:
 
 @cache
 def _dashboard() -> Future[AppsByType]:
-    """Begin to load the pages and sockets. An agent that waits for the server to start needs none of them."""
+    """Load the pages and sockets when one is first asked for. An agent's first steps should not wait for that."""
     return ThreadPoolExecutor(1, "dashboard").submit(_load_dashboard)
 
 
