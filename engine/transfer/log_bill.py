@@ -6,7 +6,7 @@ from functools import cached_property
 from django.conf import settings
 
 from engine.agents.logs.transcript import Entry, Transcript
-from engine.archive.models import UsageRecord
+from engine.archive.models import Session, UsageRecord
 from engine.archive.sessions import stored_model
 from engine.archive.tree import Tree
 from engine.context.identity import hashed
@@ -33,7 +33,7 @@ class LogBill:
             self.tree.on_save(UsageRecord.calls.filter(pk=outdated.pk).delete)
         elif session.upstream and not is_new:  # the gateway has billed it
             return
-        if not entry.inherited and not self._is_billed(record.log_key):
+        if not self._is_parents(entry) and not self._is_billed(record.log_key):
             self.billed.add(record.log_key)
             session.set_subscription(session.subscription or self.log.subscription)
             billing.charge(self.tree, record, entry.usage, "", settings.OPTIONS, whole=whole)
@@ -45,6 +45,14 @@ class LogBill:
         likeness = hashed(self.tree.session.name, str(entry.time), *counts)
         self.alike[likeness] += 1
         return hashed(likeness, self.alike[likeness])
+
+    def _is_parents(self, entry: Entry) -> bool:
+        """Whether a fork's copy of a call is left to its parent. With an id and no parent here, the fork pays."""
+        return entry.inherited and (not entry.call_id or self._has_parent)
+
+    @cached_property
+    def _has_parent(self) -> bool:
+        return Session.objects.filter(user_id=self.tree.session.user_id, name=self.log.forked_from).exists()
 
     def _is_billed(self, key: int) -> bool:
         session = self.tree.session

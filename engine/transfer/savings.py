@@ -74,7 +74,7 @@ def savings(log: Transcript | None, snapshot: Snapshot, model: str, asked: int, 
 def _own(entries: Sequence[Entry], seen: set[str]) -> Iterator[int]:
     """Yield the places of the calls that are on no other log's bill."""
     for place, entry in enumerate(entries):
-        if not entry.inherited and not (entry.call_id and entry.call_id in seen):
+        if not (entry.call_id in seen if entry.call_id else entry.inherited):
             seen.add(entry.call_id)
             yield place
 

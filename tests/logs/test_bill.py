@@ -106,6 +106,10 @@ def test_a_forks_copies_are_not_billed_again(bring, priced, writer, forked, orde
     assert sum(session.cost_usd or 0 for session in Session.objects.all()) == pytest.approx(7)
 
 
+def test_a_fork_whose_parent_is_gone_has_the_whole_bill(bring, priced):
+    assert bring(turns(fork_of_pi(turns(Pi(), 1000, 2000)), 4000)).session.cost_usd == pytest.approx(7)
+
+
 def test_pis_own_figure_holds_also_for_a_reply_that_broke_off(bring):
     log = Pi().ask("Go.")
     log.usage = 1000

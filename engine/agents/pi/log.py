@@ -39,7 +39,8 @@ class _Reader:
         self._read(row)
         if row.get("type") in ("compaction", "branch_summary"):
             log.spend(_usage(row))
-        for entry in log.entries[first:]:  # a fork's copies keep their times
+        for entry in log.entries[first:]:  # a fork's copies keep their ids and times
+            entry.call_id = f"pi {row.get('id', self.rows)} {entry.time} {entry.usage and entry.usage.input}"
             entry.inherited = bool(log.forked_from) and entry.time < log.started
         self.heads[str(row.get("id"))] = log.head
 
