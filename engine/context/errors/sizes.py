@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from engine.context.errors.ceiling import ceiling_in
 from engine.context.errors.error import ErrorKind, ProviderError
-from engine.context.errors.terms import NumberRole, in_terms, numbers, sizes_in
+from engine.context.errors.terms import NumberRole, Wording, in_terms, numbers, sizes_in
 
 
-def _any_of(*shapes: str) -> re.Pattern[str]:
+def _any_of(*shapes: str) -> Wording:
     """One pattern, in which `~` stands for a few more words of the same sentence."""
-    return re.compile("|".join(shapes).replace("~", r"(?:(?!\. ).){0,80}?"))
+    return Wording("|".join(shapes).replace("~", r"(?:(?!\. ).){0,80}?"))
 
 
 MIN_WINDOW = 256  # a smaller limit counts something other than tokens
@@ -106,7 +106,7 @@ def _kind(terms: list[str], status: int | None) -> ErrorKind:
     """Take the first sign that the error shows. The surest are listed first."""
     about_input = [statement for statement in terms if not _SETTING_TOO_BIG.search(statement)]
 
-    def says(pattern: re.Pattern[str], among: list[str] = terms) -> bool:
+    def says(pattern: Wording, among: list[str] = terms) -> bool:
         return any(map(pattern.search, among))
 
     in_tokens = any("TOKENS" in statement for statement in terms)

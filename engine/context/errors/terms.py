@@ -1,7 +1,7 @@
 """Reduce an error's many wordings to a few terms, and read what each of its numbers stands for."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 _NOISE = re.compile(
     r"https?://\S+|(?:request|trace)[ _]?id\W{1,3}[\w-]+|[`'’\"*~≈]|(?<=\d),(?=\d{3}(?!\d))|(?<=\d)\.0\b", re.IGNORECASE
@@ -46,9 +46,7 @@ TERMS = {
     r"|only (?:handle|accept|process|take)s?|ceiling|上限|限制|(?:最大|最多)(?:支持|允许)?",
     "TOKENS": r"tokens?|令牌(?=数)|токен\w*|토큰|トークン",
 }
-_TERMS = {
-    term: re.compile(rf"(?<![A-Za-z])(?:{words.replace(' ', '[ _-]')})(?![A-Za-z])") for term, words in TERMS.items()
-}
+_TERMS = {term: rf"(?<![A-Za-z])(?:{words.replace(' ', '[ _-]')})(?![A-Za-z])" for term, words in TERMS.items()}
 
 # `part` is one share of the input, `total` may include the output, and `floor` is where the provider stopped counting.
 NumberRole = Literal["window", "limit", "input", "part", "output", "total", "floor", "decoy"]
@@ -87,8 +85,17 @@ _LINK = (
     r"|\b(?:TOKENS|length|len|size|count|num(?:ber)?)\b|[为是数量的个]|长度){0,16}?"
 )
 _NUMBER = r"(?<![\w.])(?<![a-z]-)(?P<number>\d{1,9})(?!\w|\.\d)"
-_ROLES = [(role, re.compile(shape.replace("_", _LINK).replace("#", _NUMBER))) for role, shape in ROLES]
+_ROLES = [(role, shape.replace("_", _LINK).replace("#", _NUMBER)) for role, shape in ROLES]
 _OTHER_UNIT = re.compile(r"\bchar(?:acter)?s\b|\bbytes\b|字符|字节|字数|expected LIMIT length|LIMIT length of current")
+
+
+class Wording(NamedTuple):
+    """A pattern that is compiled only once an error is read. All of them together would slow every start."""
+
+    pattern: str
+
+    def search(self, text: str) -> re.Match[str] | None:
+        return re.search(self.pattern, text)
 
 
 def in_terms(statement: str) -> str:
@@ -99,7 +106,7 @@ def in_terms(statement: str) -> str:
     text = _WORD_EDGE.sub(" ", _CAMEL_HUMP.sub("_", _NOISE.sub("", statement)))
     text = " ".join(text.lower().translate(_PUNCTUATION | _SIMPLIFIED).split())
     for term, words in _TERMS.items():
-        text = words.sub(f" {term} ", text)
+        text = re.sub(words, f" {term} ", text)
     return _LOOSE_SPACE.sub("", _SPACE.sub(" ", text)).strip()
 
 
@@ -114,7 +121,7 @@ def numbers(terms: str) -> dict[NumberRole, list[int]]:
         return {}
     claimed: dict[int, tuple[NumberRole, int]] = {}
     for role, shape in _ROLES:
-        for found in shape.finditer(terms):
+        for found in re.finditer(shape, terms):
             claimed.setdefault(found.start("number"), (role, int(found["number"])))
     by_role: dict[NumberRole, list[int]] = {}
     for role, number in claimed.values():

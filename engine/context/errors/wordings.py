@@ -7,13 +7,14 @@ import re
 
 from engine.context.errors.error import ThinkingRule
 from engine.context.errors.figures import OVER
+from engine.context.errors.terms import Wording
 from engine.context.mends import Defect
 
 
-def _any_of(*shapes: str) -> re.Pattern[str]:
+def _any_of(*shapes: str) -> Wording:
     """One pattern, in which `~` stands for a few more words, and a word in capitals for any of its `_TERMS`."""
     pattern = re.sub("|".join(_TERMS), lambda term: f"(?:{_TERMS[term[0]]})", "|".join(shapes))
-    return re.compile(pattern.replace("~", ".{0,100}?"), re.IGNORECASE)
+    return Wording("(?i)" + pattern.replace("~", ".{0,100}?"))
 
 
 _TERMS = {
