@@ -6,6 +6,8 @@ from enum import StrEnum
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+COMPACTION = "compaction"  # the name of a block that holds a provider's own summary
+
 
 class Role(StrEnum):
     SYSTEM = "system"
@@ -112,7 +114,7 @@ class Block(Struct, frozen=True, gc=False):
     @property
     def is_compaction(self) -> bool:
         """Whether this is a provider's own summary, which takes the place of all that stands before it."""
-        return self.kind is Kind.OTHER and self.name == "compaction"
+        return self.name == COMPACTION and self.kind is Kind.OTHER
 
     def detached(self) -> "Block":
         """Return it as the archive keeps it: without the request that brought it."""

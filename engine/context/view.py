@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from engine.context.events import Block, Event, Kind, Role, Tag, Window
+from engine.context.events import COMPACTION, Block, Event, Kind, Role, Tag, Window
 from engine.context.identity import canonical, squashed
 from engine.context.standing import as_loaded, in_force, is_loaded, loaded_name
 from engine.context.tokens import count_block
@@ -85,7 +85,7 @@ def briefing(window: Window, *, with_anchor: bool = True) -> list[str]:
 
 def as_sent(events: Iterable[Event], window: Window) -> list[Event]:
     """Leave out typed commands and an earlier window's reminders, and apply the window's pointers and excerpts."""
-    shown = [e for e in events if not (e.tag or e.block.name) or not _is_left_out(e, window)]
+    shown = [e for e in events if not (e.tag or e.block.name == COMPACTION) or not _is_left_out(e, window)]
     if not window.pointers and not window.excerpts:
         return shown
     pointers, excerpts = set(window.pointers), dict(window.excerpts)
@@ -185,7 +185,8 @@ def excerpt(event: Event, chars: int) -> Event:
 
 def _compaction(path: Sequence[Event], window: Window) -> list[Event]:
     """Return the provider's newest summary, to go first: in its own place it would hide the opening from the model."""
-    newest = next((e for e in reversed(path) if e.block.name and e.block.is_compaction and e.seq <= window.at), None)
+    named = (event for event in reversed(path) if event.block.name == COMPACTION)
+    newest = next((event for event in named if event.block.is_compaction and event.seq <= window.at), None)
     return [replace(_detached(newest), tag=Tag.STANDING)] if newest else []
 
 

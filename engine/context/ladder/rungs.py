@@ -38,7 +38,7 @@ def point_to_outputs(snapshot: Snapshot, target: Target) -> Plan | Reason:
     excess = snapshot.prompt_tokens + later - target.tokens
     recent = min(snapshot.budget.fold_tail_tokens, target.tokens // 3)
     chosen = []
-    for event in shown[: max(view.step_starts(shown), default=0)]:
+    for event in shown[: max(view.step_starts_near(shown, len(shown) - 1), default=0)]:
         if excess <= 0 or later <= recent:
             break
         later -= event.tokens
