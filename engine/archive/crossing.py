@@ -6,7 +6,7 @@ Credentials are masked on the way. What a local model's session holds stays wher
 from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -49,9 +49,13 @@ class Reader:
 
     def __init__(self, session: Session | None) -> None:
         self.provider = session.providers[-1] if session and session.providers else ""
+        self._decided = cache(self._decide)  # a project has hundreds of sessions, and few providers
 
     def access(self, providers: Sequence[str]) -> Access:
         """Say how much it may see of a session that has used these providers."""
+        return self._decided(tuple(providers))
+
+    def _decide(self, providers: tuple[str, ...]) -> Access:
         own = self.identity(self.provider)
         others = [each for each in providers if self.identity(each) != own]
         if not settings.OPTIONS.memory.share_local and any(map(self._is_local, others)):
