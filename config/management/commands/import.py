@@ -8,7 +8,7 @@ from engine.transfer.importing import import_log
 
 
 class Command(LogsCommand):
-    help = "Archive the logs of dsh, Claude Code, Codex and pi, or restore an export."
+    help = "Archive the logs of dsh, Claude Code, Codex, opencode and pi, or restore an export."
 
     def handle(self, *args: Any, **options: Any) -> None:
         user, totals = owner(), Counter[str]()
