@@ -167,7 +167,7 @@ def test_only_the_detail_goes(text, expected):
 
 def test_credentials_can_be_masked_alone():
     text = f"ann@example.com has sk-{RANDOM}"
-    assert mask_credentials(text) == "ann@example.com has [key]"
+    assert mask_credentials(text) == "ann@example.com has [key]".ljust(len(text), "*")  # so that offsets hold
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
