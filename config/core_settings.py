@@ -11,7 +11,7 @@ from config import stores
 from config.options import Environment, lasting_secret, read_options, with_upstreams
 from config.sections import Config
 
-_environment = Environment()
+_environment = Environment.read()
 _root = Path(__file__).resolve().parent.parent
 
 HOME = _environment.home.expanduser().absolute()

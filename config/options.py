@@ -1,20 +1,20 @@
 """Read the environment and config.toml."""
 
 import difflib
+import os
 import secrets
 import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import get_args
+from typing import Self, get_args
 
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
 from pydantic.alias_generators import to_camel, to_snake
 from pydantic.fields import FieldInfo
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from config.sections import Config
 from engine.context.options import Section
@@ -26,16 +26,22 @@ NOT_NEEDED = {
 BOUNDS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TURNLEAF_", env_ignore_empty=True)
+class Environment(BaseModel):
+    """The `TURNLEAF_` variables. An empty one counts as unset."""
+
+    model_config = ConfigDict(alias_generator=lambda name: f"TURNLEAF_{name.upper()}", hide_input_in_errors=True)
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("turnleaf", appauthor=False))
     token: str = ""
     offline: bool = False
     database_url: str = ""
     redis_url: str = ""
-    upstreams: dict[str, str] = {}  # `serve` also hands its flags to its workers in these two
-    listens_on: list[str] = []
+    upstreams: Json[dict[str, str]] = {}  # `serve` also hands its flags to its workers in these two
+    listens_on: Json[list[str]] = []
+
+    @classmethod
+    def read(cls) -> Self:
+        return cls.model_validate({name: value for name, value in os.environ.items() if value})
 
 
 def lasting_secret(path: Path) -> str:

@@ -28,7 +28,7 @@ def reload_if_changed() -> None:
             return
         is_first, _read = _read is None, version
         try:
-            options = with_upstreams(read_options(path, quietly=is_first), Environment().upstreams)
+            options = with_upstreams(read_options(path, quietly=is_first), Environment.read().upstreams)
         except ImproperlyConfigured as mistake:
             settings.OPTIONS_MISTAKE = str(mistake)
             incidents.fault("Loading the edited settings", ValueError(f"The earlier ones stay in force. {mistake}"))

@@ -105,6 +105,14 @@ def test_a_bad_value_stops_the_start_without_a_traceback(provider):
     assert "Traceback" not in str(ended.value)
 
 
+@pytest.mark.parametrize("name", ["TURNLEAF_UPSTREAMS", "TURNLEAF_OFFLINE"])
+def test_a_bad_variable_is_named_and_its_value_is_not(name, tmp_path):
+    env = {"TURNLEAF_HOME": str(tmp_path), name: "{https://me:hunter2@host"}
+    done = subprocess.run([TURNLEAF, "status"], env=env, capture_output=True, text=True, check=False)
+    assert done.returncode and done.stderr.startswith("Turnleaf cannot start.")
+    assert name in done.stderr and "hunter2" not in done.stderr
+
+
 def test_a_typo_stops_neither_status_nor_stop(provider):
     with Server(provider) as server:
         server.configure("[memory]\nprojects = False")

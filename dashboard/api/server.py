@@ -12,7 +12,7 @@ from dashboard.api.auth import Asked
 from dashboard.button import snippet
 from engine.archive.db import writing
 from engine.archive.models import ModelTraits
-from engine.operations.reports import probe
+from engine.operations.overview import probe
 
 router = Router(tags=["server"], by_alias=True)
 

@@ -20,7 +20,7 @@ from engine.archive.models import Incident, ModelTraits
 from engine.gateway import upstreams
 from engine.operations.diagnosis import Action, diagnose
 from engine.operations.mends import DEFECTS
-from engine.operations.reports import probe
+from engine.operations.overview import probe
 
 INCIDENTS = 20
 ACTIONS = {

@@ -11,8 +11,7 @@ from engine.agents import claude, cline, codex, detect, dsh, labels, opencode, o
 from engine.agents.agent import Agent, Caller, Headers, Purpose
 from engine.agents.tasks import newest
 from engine.context.amounts import parse_budget
-from engine.context.anchor import HEADER
-from engine.context.events import BARE_REPORT, Block, Event, Kind, Label, Role, Tag, Task
+from engine.context.events import ANCHOR_HEADER, BARE_REPORT, Block, Event, Kind, Label, Role, Tag, Task
 from engine.context.standing import loaded_topic
 from engine.context.wordings import Meaning, Wordings
 from engine.wire.request import Request
@@ -78,7 +77,7 @@ def label_of(agent: Agent, block: Block, before: Event | None = None) -> Label:
         return _as_loaded(agent, block) or labels.PLAIN
     if block.kind is not Kind.TEXT:
         return (agent.label_item(block) or labels.STANDING) if block.role is Role.SYSTEM else labels.PLAIN
-    if block.text.startswith(HEADER) and (block.role is Role.ASSISTANT or _ends_as_an_anchor(block.text)):
+    if block.text.startswith(ANCHOR_HEADER) and (block.role is Role.ASSISTANT or _ends_as_an_anchor(block.text)):
         return labels.SUMMARY
     if block.role is Role.ASSISTANT:
         return labels.PLAIN

@@ -5,6 +5,9 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
+
+from engine.context.events import Event, Kind, Role
 
 
 def _unescaped(quoted: str) -> str:
@@ -34,6 +37,13 @@ _STATEMENTS: dict[str, list[tuple[str, Callable[[str], str]]]] = {
     "cline": [(rf"^Current (?:Working|Workspace) Directory: {_PATH}\s*$", str)],
 }
 _ANCHORED = "(?s:.*)"
+
+
+def folder_in(agent: str, system: str, events: Iterable[Event]) -> str:
+    """Find the folder that an agent names in its system prompt, or in its own texts before the first reply."""
+    opening = takewhile(lambda event: event.block.role is not Role.ASSISTANT, events)
+    own = (event.block.text for event in opening if event.block.kind is Kind.TEXT and not event.is_user_message)
+    return stated_folder(agent, [system, *own])
 
 
 def stated_folder(agent: str, texts: Iterable[str]) -> str:

@@ -1,8 +1,10 @@
 """What a process keeps of a session between its steps, so that each step costs only what is new."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -10,9 +12,11 @@ from engine.archive.models import UsageRecord
 from engine.context.events import Event, Trigger
 from engine.context.mends import Mend
 from engine.context.message import Message
-from engine.wire.history import ParsedHistory
-from engine.wire.mending.fixes import Shrunk
-from engine.wire.render import Rendering
+
+if TYPE_CHECKING:  # a command that only lists sessions need not load the protocols
+    from engine.wire.history import ParsedHistory
+    from engine.wire.mending.fixes import Shrunk
+    from engine.wire.render import Rendering
 
 
 class Boundary(NamedTuple):
@@ -66,6 +70,6 @@ class TreeCache:
     last_usage: UsageRecord | None = None  # the main conversation's newest
     calls_at_last_usage: int | None = None  # the session's count then, which shows whether another server made one
 
-    def without_archive(self) -> "TreeCache":
+    def without_archive(self) -> TreeCache:
         """Return what still holds once the session's events have been read anew."""
         return TreeCache(self.history, self.compaction_asked_at)

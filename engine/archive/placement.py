@@ -16,9 +16,8 @@ from engine.archive.cache import Boundary, Placed
 from engine.archive.index import REWRITTEN
 from engine.archive.tree import Tree
 from engine.context import view
-from engine.context.anchor import HEADER
 from engine.context.commands import RECEIPT_MARKS, command_in
-from engine.context.events import Block, Event, Kind, Label, Role, Tag, Trigger, Window
+from engine.context.events import ANCHOR_HEADER, Block, Event, Kind, Label, Role, Tag, Trigger, Window
 from engine.context.identity import common_prefix_length, hashed, same_content, squashed
 from engine.context.message import Message
 from engine.context.options import Options
@@ -182,7 +181,7 @@ class _Walk:
         return any(event.block.role is Role.ASSISTANT for event in self.path)
 
     def _compaction_carried_by(self, block: Block) -> Window | None:
-        if HEADER not in block.text:
+        if ANCHOR_HEADER not in block.text:
             return None
         compactions = (w for w in reversed(self.tree.index.windows.values()) if w.is_carried)
         return next((window for window in compactions if view.carries(block.text, window)), None)

@@ -3,9 +3,7 @@
 import ntpath
 import posixpath
 import re
-from collections.abc import Iterable
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 
 from django.conf import settings
@@ -13,16 +11,13 @@ from django.contrib.auth.models import User
 from django.db import DatabaseError
 from django.db.models import F, QuerySet
 
-from engine.agents.folders import stated_folder
 from engine.archive import git
 from engine.archive.compression import printable
 from engine.archive.db import writing
 from engine.archive.models import Note, Repository, Session
 from engine.archive.sessions import OWNER, shortened
-from engine.context.events import Event, Kind, Role
 
 MAX_CHARS = 500  # PostgreSQL indexes no more than 2,700 bytes
-OPENING_EVENTS = 50  # an agent describes its environment within so many
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
 _NO_PROJECT = re.compile(
@@ -76,13 +71,6 @@ def project_name(folder: str) -> str:
     if _NO_PROJECT.fullmatch(name):
         return ""
     return shortened(name, MAX_CHARS)
-
-
-def folder_in(agent: str, system: str, events: Iterable[Event]) -> str:
-    """Find the folder that an agent names in its system prompt, or in its own texts before the first reply."""
-    opening = takewhile(lambda event: event.block.role is not Role.ASSISTANT, events)
-    own = (event.block.text for event in opening if event.block.kind is Kind.TEXT and not event.is_user_message)
-    return stated_folder(agent, [system, *own])
 
 
 def assign(session: Session, folder: str, *, project: str = "") -> None:

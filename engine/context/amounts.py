@@ -1,4 +1,4 @@
-"""Amounts of tokens as people type them."""
+"""Amounts of tokens as people type and read them."""
 
 import re
 from decimal import Decimal
@@ -20,3 +20,10 @@ def parse_budget(text: str) -> int:
             f"{text[:40]!r} is no budget. Give {MIN_BUDGET:,} to {MAX_BUDGET:,} tokens, such as 120k, or off."
         )
     return tokens
+
+
+def about(tokens: int) -> str:
+    """Round a count of tokens for a person to read."""
+    if tokens < 1000:
+        return f"~{tokens}"
+    return f"~{tokens / 1000:.1f}k" if tokens < 10_000 else f"~{tokens / 1000:.0f}k"

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+ANCHOR_HEADER = "[smart-compact rollover] Context window #"
 COMPACTION = "compaction"  # the name of a block that holds a provider's own summary
 
 

@@ -6,7 +6,7 @@ from engine.archive import trees
 from engine.archive.models import Session
 from engine.archive.traits import traits_of
 from engine.archive.tree import Tree
-from engine.context.amounts import MAX_BUDGET, MIN_BUDGET, parse_budget
+from engine.context.amounts import MAX_BUDGET, MIN_BUDGET, about, parse_budget
 from engine.context.budget import Budget, Cap
 from engine.context.snapshot import Snapshot
 from engine.operations import meter, receipts
@@ -44,9 +44,9 @@ def _receipt(session: Session, budget: Budget, prompt_tokens: int) -> str:
         return receipts.success(*lines, _("Automatic rollovers are off in config.toml, so only the bands move."))
     if wanted and budget.cap_source is not Cap.BUDGET:
         lines.append(_("Windows end sooner than that anyway."))
-    figures = {"used": receipts.about(session.used_tokens), "forced": receipts.about(budget.forced)}
+    figures = {"used": about(session.used_tokens), "forced": about(budget.forced)}
     lines.append(_("This window holds %(used)s tokens, and rolls over at %(forced)s.") % figures)
     if budget.cap_source is Cap.BUDGET and prompt_tokens > budget.share(1 / 2):
         warning = _("⚠️ The system prompt and the tools alone take %s tokens, so windows will be short.")
-        lines.append(warning % receipts.about(budget.scaled(prompt_tokens)))
+        lines.append(warning % about(budget.scaled(prompt_tokens)))
     return receipts.success(*lines)

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from engine.archive.models import Session
 from engine.context import caching
+from engine.context.amounts import about
 from engine.context.cut import Plan, plan_rollover
 from engine.context.events import Trigger
 from engine.context.options import Options
 from engine.context.prices import CostSource, Tariff
 from engine.context.snapshot import Snapshot
-from engine.operations import billing, meter, receipts
+from engine.operations import billing, meter
 from engine.operations.rollover import barred
 
 
@@ -44,7 +45,7 @@ def advice(session: Session, options: Options) -> str:
     sizes = session.used_tokens, _fresh_tokens(session, options)
     costs = [_input_cost(session, size, options) for size in sizes]
     now, fresh = (
-        _("%s tokens") % receipts.about(size) if cost is None else f"~{billing.dollars(cost)}"
+        _("%s tokens") % about(size) if cost is None else f"~{billing.dollars(cost)}"
         for size, cost in zip(sizes, costs, strict=True)
     )
     if _is_automatic(options):

@@ -6,6 +6,7 @@ import msgspec
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from engine.context.amounts import about
 from engine.context.anchor import work_since_notes
 from engine.context.budget import Budget, Cap, Source
 from engine.context.cut import Plan
@@ -50,12 +51,6 @@ CAPS = {
     Cap.AGENT: gettext_lazy("where the agent would compact by itself"),
     Cap.ACCOUNT: gettext_lazy("the largest request that the account may send"),
 }
-
-
-def about(tokens: int) -> str:
-    if tokens < 1000:
-        return f"~{tokens}"
-    return f"~{tokens / 1000:.1f}k" if tokens < 10_000 else f"~{tokens / 1000:.0f}k"
 
 
 def success(*lines: str) -> str:

@@ -1,37 +1,35 @@
-"""The reports, which change nothing: `/turnleaf`, `/rescue status`, a terminal's line, the button and the probe."""
+"""The reports, which change nothing: `/turnleaf`, `/rescue status`, a terminal's line and the button."""
 
-from datetime import datetime
 from functools import lru_cache
-from importlib.metadata import version
 from urllib.parse import quote
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
-from engine.archive import counters, incidents, trees
+from engine.archive import trees
 from engine.archive.crossing import Access, Reader
 from engine.archive.mends import mends_of
-from engine.archive.models import Incident, Session, UsageRecord, Window
+from engine.archive.models import Session
 from engine.archive.notes import Project
 from engine.archive.plugin_state import plugin_of
 from engine.archive.tree import Tree
-from engine.context import ladder, reminders, tokens
+from engine.context import ladder
+from engine.context.amounts import about
 from engine.context.cut import plan_rollover
 from engine.context.events import Trigger
 from engine.context.notes import pins_in
 from engine.context.snapshot import Snapshot
 from engine.operations import billing, cold_cache, mends, meter, pins, receipts, refusals, rescue
 from engine.operations.outcome import Outcome
+from engine.operations.overview import meter_line
 from engine.operations.rollover import barred
 from engine.operations.snapshots import head_snapshot, snapshot_at_head
 
 MAX_NOTICES = 5  # of windows, and of mends
 ASKED_FOR = (Trigger.MANUAL, Trigger.UNDO)  # the person has had their receipt
 MAX_TOKENS_PER_CHAR = 2
-DEGRADED_AFTER = 5  # failed measurements in a row
 
 
 def status_at(tree: Tree, snapshot: Snapshot, origin: str, usage: str) -> Outcome:
@@ -72,7 +70,7 @@ def _next_window(snapshot: Snapshot, used: int) -> str:
         return _("A new window opens only when you ask for one.")
     if used >= snapshot.budget.forced:
         return _("A new window opens with your next message.")
-    return _("A new window opens by itself after %s more tokens.") % receipts.about(snapshot.budget.forced - used)
+    return _("A new window opens by itself after %s more tokens.") % about(snapshot.budget.forced - used)
 
 
 def rescue_status(session: Session) -> Outcome:
@@ -115,21 +113,9 @@ class TerminalNotice(Struct, frozen=True):
     text: str
 
 
-def meter_line(session: Session, *, advice: bool = True) -> str:
-    """Give the fill, the window's number, any known cost with the sub-agents', and any word on a cold cache."""
-    used, size = session.used_tokens, session.full_tokens
-    figures = {"share": f"{used / (size or 1):.0%}", "size": receipts.about(size).removeprefix("~")}
-    parts = (
-        _("%(share)s of %(size)s") % figures if size else "",
-        _("window #%d") % session.window_no,
-        "" if (cost := billing.bill_of(session).cost) is None else f"${cost:,.2f}",
-        cold_cache.advice(session, settings.OPTIONS) if advice else "",
-    )
-    return " · ".join(filter(None, parts)) if session.managed else _("not managed: the provider keeps the history")
-
-
 def terminal_line(session: Session | None) -> str:
-    return f"Turnleaf · {meter_line(session) if session else _('ready')}"
+    line = meter_line(session, cold_cache.advice(session, settings.OPTIONS)) if session else _("ready")
+    return f"Turnleaf · {line}"
 
 
 def window_notice_id(number: int) -> str:
@@ -200,64 +186,3 @@ def _why_declined(session: Session, version: int, language: str) -> str:
     snapshot = head_snapshot(session)
     plan = plan_rollover(snapshot, Trigger.MANUAL)
     return "" if plan.gains else receipts.too_little(snapshot, plan)
-
-
-class Probe(Struct, frozen=True):
-    """What `/api/engine` and `turnleaf status` tell of the engine as a whole."""
-
-    version: str
-    engine_mounted: bool
-    auto: bool
-    rollover_count: int
-    last_rollover_at: datetime | None
-    last_rollover_trigger: str | None
-    last_rollover_refused_at: datetime | None
-    last_rollover_refused_reason: str | None
-    budget_degraded: bool
-    reminder_observed: dict[str, int]
-    tokenizer: str  # `cl100k_base`, or `estimate` until its vocabulary is loaded
-    last_fault_at: datetime | None
-    last_fault: str | None
-
-
-class Measurements:
-    """The steps of this process that could not be measured at all."""
-
-    failed_in_a_row = 0
-    failed = 0
-
-    @classmethod
-    def note(cls, *, ok: bool) -> None:
-        cls.failed_in_a_row = 0 if ok else cls.failed_in_a_row + 1
-        cls.failed += not ok
-
-
-def probe(user: User) -> Probe:
-    """Gather the whole server's counts, and the user's own last rollover, refusal and fault."""
-    rollover = settings.OPTIONS.rollover
-    last = (
-        Window.objects.filter(session__user=user).exclude(trigger=Trigger.UNDO).exclude(receipt="").defer("body").last()
-    )
-    refusal, fault = incidents.newest(Incident.Kind.DECLINED, user), incidents.newest(Incident.Kind.FAULT, user)
-    reports = list(UsageRecord.objects.order_by("-id").values_list("input", flat=True)[:DEGRADED_AFTER])
-    given = counters.totals("reminder:")
-    return Probe(
-        version=version("turnleaf"),
-        engine_mounted=rollover.enabled,
-        auto=rollover.enabled and rollover.auto,
-        rollover_count=counters.totals("rollovers").get("", 0),
-        last_rollover_at=last.created if last else None,
-        last_rollover_trigger=last.trigger if last else None,
-        last_rollover_refused_at=refusal.created if refusal else None,
-        last_rollover_refused_reason=refusal.text if refusal else None,
-        budget_degraded=reports == [None] * DEGRADED_AFTER or Measurements.failed_in_a_row >= DEGRADED_AFTER,
-        reminder_observed={
-            "briefing": given.get("briefing", 0),
-            "tier": sum(count for topic, count in given.items() if topic.endswith("%")),
-            "grace": given.get(reminders.GRACE, 0),
-            "passFailures": Measurements.failed,
-        },
-        tokenizer="cl100k_base" if tokens.has_vocabulary() else "estimate",
-        last_fault_at=fault.created if fault else None,
-        last_fault=fault.text if fault else None,
-    )

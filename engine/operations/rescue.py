@@ -13,6 +13,7 @@ from engine.archive.signals import rescue_recorded
 from engine.archive.tree import Tree
 from engine.context import ladder
 from engine.context.adjustments import Cause
+from engine.context.amounts import about
 from engine.context.cut import Plan
 from engine.context.errors import Fault, read_error
 from engine.context.events import Trigger
@@ -160,8 +161,8 @@ def _receipt(snapshot: Snapshot, result: LadderResult, cause: Cause, before: int
         if preview
         else _("Rescued · window #%(new)d opened · %(before)s → %(after)s tokens")
     )
-    after = receipts.about(snapshot.budget.scaled(plan.size))
-    headline = first % {"new": plan.window.number, "before": receipts.about(before), "after": after}
+    after = about(snapshot.budget.scaled(plan.size))
+    headline = first % {"new": plan.window.number, "before": about(before), "after": after}
     return receipts.success(headline, what_changes(snapshot, plan), *steps)
 
 

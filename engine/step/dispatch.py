@@ -20,7 +20,7 @@ from engine.archive.tree import Tree
 from engine.context.identity import hashed
 from engine.context.message import Message
 from engine.context.options import Options
-from engine.operations.reports import Measurements
+from engine.operations.overview import Measurements
 from engine.step import compaction, titles
 from engine.step.charges import charged
 from engine.step.incoming import Incoming, LocalReply, Passthrough, Upstream

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from engine.agents.agent import Purpose
+from engine.agents.folders import folder_in
 from engine.archive import crossing, incidents, mends, plugin_state, projects, sessions
 from engine.archive.heads import newest_call
 from engine.archive.placement import place
@@ -260,7 +261,7 @@ def _describe_session(state: StepState) -> None:
         session.set_system_hash(prompt_of(incoming.request).system_hash)
     session.set_origin(agent=incoming.agent.name, parent=sessions.stored_name(incoming.caller.parent))
     if not session.project and (is_new or incoming.caller.folder):
-        stated = projects.folder_in(session.agent, prompt_of(incoming.request).system, state.path)
+        stated = folder_in(session.agent, prompt_of(incoming.request).system, state.path)
         projects.assign(session, stated, project=incoming.caller.folder)
     if session.plugin:
         offers_tools = inject_tools(incoming.request, incoming.options, with_tools=False).plugins_prefix is not None

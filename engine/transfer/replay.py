@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from engine.agents import agent_named, label_of
 from engine.agents.agent import Agent
+from engine.agents.folders import folder_in
 from engine.agents.labels import INJECTED
 from engine.agents.logs.histories import Histories, LoggedHistory
 from engine.agents.logs.transcript import ROOT, Entry, Transcript
@@ -310,7 +311,7 @@ class Replay:
             parent=session.parent_name or stored_name(log.parent),
             forked_from=session.forked_from or stored_name(log.forked_from),
         )
-        projects.assign(session, log.folder or projects.folder_in(log.agent, log.system, self.tree.events.values()))
+        projects.assign(session, log.folder or folder_in(log.agent, log.system, self.tree.events.values()))
         if title := title_from(log.title):
             session.set_title(title, by_agent=True)
         elif not session.title:

@@ -11,6 +11,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 from msgspec import Struct, field
 
+from engine.agents.folders import folder_in
 from engine.agents.logs.rows import LogError, Rows
 from engine.agents.logs.transcript import LAST_TIME
 from engine.archive import mends, models, notes, projects, records
@@ -192,7 +193,7 @@ def _restore_position(export: Export, tree: Tree) -> None:
         main = (row for row in export.attached if isinstance(row, models.UsageRecord) and not row.aside)
         system = next((row.system_hash for row in main), 0)
         prompt = next((unpack(row.body) for row in export.prompts if row.hash == system), "")
-        projects.assign(session, projects.folder_in(session.agent, prompt, tree.events.values()))
+        projects.assign(session, folder_in(session.agent, prompt, tree.events.values()))
     if (session.head and session.head not in tree.events) or session.window_no not in tree.windows:
         session.move_head(session.head if session.head in tree.events else last)
         snapshot = snapshot_at_head(tree)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from msgspec import Raw
 
-from engine.context.anchor import HEADER
+from engine.context.events import ANCHOR_HEADER
 from engine.wire.codec import Json, dumps, frame, object_in
 
 TRIGGER = "compaction_trigger"
@@ -33,7 +33,7 @@ def expand_compaction_items(history: list[Raw]) -> None:
     for i, raw in enumerate(map(bytes, history)):
         if b'"call_id"' in raw:  # the item stands before the first call
             return
-        item = (object_in(raw) or {}) if HEADER.encode() in raw else {}
+        item = (object_in(raw) or {}) if ANCHOR_HEADER.encode() in raw else {}
         if message := as_message(item):
             history[i] = Raw(message)
 
@@ -41,7 +41,7 @@ def expand_compaction_items(history: list[Raw]) -> None:
 def as_message(item: Json) -> bytes | None:
     """Spell an item of Turnleaf's as a message that any provider reads. A provider's own item gives None."""
     text = item.get("encrypted_content")
-    if item.get("type") != "compaction" or not isinstance(text, str) or HEADER not in text:
+    if item.get("type") != "compaction" or not isinstance(text, str) or ANCHOR_HEADER not in text:
         return None
     return dumps({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
 

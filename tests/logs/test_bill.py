@@ -9,7 +9,7 @@ from django.apps import apps
 from engine.archive.models import Session, UsageRecord
 from engine.context.options import Price
 from engine.operations import billing
-from engine.operations.reports import meter_line
+from engine.operations.overview import meter_line
 from tests.logs.looking import texts
 from tests.logs.writers import MODEL, Claude, Codex, Dsh, Pi
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.context.anchor import HEADER
+from engine.context.events import ANCHOR_HEADER
 from tests.plugins.plugin import Plugin, reminders_in, windows_in
 from tests.rig.script import filler
 
@@ -34,7 +34,7 @@ def test_a_call_needs_the_token_and_the_same_version(server):
 def test_a_full_window_rolls_over_in_mid_turn_and_is_recalled(plugin):
     steps = plugin.work("Read every part.", *[2000] * 30)
     first, second = windows_in(steps)[:2]
-    assert first["text"].startswith(f"{HEADER}2 opened")
+    assert first["text"].startswith(f"{ANCHOR_HEADER}2 opened")
     assert "Read every part." in second["text"]
     assert "mcp__turnleaf__ctx_history" in second["text"]
     assert first["keep"] == "call"
@@ -166,7 +166,7 @@ def test_an_agent_that_summarises_by_itself_gets_the_anchor_beside_that(server):
     assert "/compact" in plugin.types("/smart-compact")["receipt"]
     plugin.log.row("compaction", summary="Some reading was done.", firstKeptEntryId="none")
     answer = plugin.call("compact", trigger="summarised", tail="none")
-    assert f"{HEADER}2 opened" in answer["window"]["text"]
+    assert f"{ANCHOR_HEADER}2 opened" in answer["window"]["text"]
     assert "Read the ledger." in answer["window"]["text"]
     plugin.log.row("custom_message", content=answer["window"]["text"])
     assert plugin.call("sync")["windowNo"] == 2

@@ -6,6 +6,7 @@ from django.core.management import CommandError, CommandParser
 
 from config.management.base import terminal_safe
 from config.management.logs import LogsCommand, go_through
+from engine.context import amounts
 from engine.context.amounts import parse_budget
 from engine.context.budget import Source
 from engine.operations import receipts
@@ -53,7 +54,7 @@ def _lines(found: Scan) -> Iterator[str]:
         yield "It fits, and needs no rescue."
         return
     if result.plan:
-        yield f"A rescue would bring it to {receipts.about(budget.scaled(result.plan.size))} tokens."
+        yield f"A rescue would bring it to {amounts.about(budget.scaled(result.plan.size))} tokens."
     else:
         yield "A rescue would not make it fit."
     yield from found.changes.splitlines()

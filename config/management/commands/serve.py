@@ -88,7 +88,7 @@ def _add_upstreams(flags: list[str]) -> None:
         settings.OPTIONS = with_upstreams(settings.OPTIONS, added)
     except ValidationError as invalid:
         raise CommandError("\n".join(complaints(invalid))) from None
-    os.environ["TURNLEAF_UPSTREAMS"] = json.dumps(Environment().upstreams | added)  # for the workers, and reloads
+    os.environ["TURNLEAF_UPSTREAMS"] = json.dumps(Environment.read().upstreams | added)  # for the workers, and reloads
 
 
 def _allow_host(host: str) -> None:

@@ -15,7 +15,7 @@ from config.address import announced
 from config.management.base import ArchiveCommand, add_project_argument, owners_sessions, terminal_safe
 from engine.archive.sessions import owner
 from engine.gateway import tokenizer
-from engine.operations.reports import meter_line, probe
+from engine.operations.overview import meter_line, probe
 
 RECENT_SESSIONS = 10
 
@@ -68,7 +68,7 @@ def _sessions(project: str | None) -> Iterator[str]:
     yield "Recent sessions:" if sessions else "No sessions yet. Begin one with `turnleaf run AGENT`."
     for session in sessions:
         yield f"  {' '.join(session.title.split()) or 'Untitled'}"
-        parts = (meter_line(session, advice=False), session.agent, str(naturaltime(session.updated)), session.name)
+        parts = (meter_line(session), session.agent, str(naturaltime(session.updated)), session.name)
         yield f"    {' · '.join(filter(None, parts))}"
 
 

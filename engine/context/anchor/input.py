@@ -8,7 +8,6 @@ from msgspec import Struct
 from engine.context.events import Event, Note, Task
 from engine.context.wordings import NO_WORDINGS, Wordings
 
-HEADER = "[smart-compact rollover] Context window #"
 _TERSE_BELOW = 1500
 _HALF_LIFE = 300  # events after which a fact has half the claim on the room that it had when new
 

@@ -1,9 +1,9 @@
 """The two lines that say where the work stands: the user's latest words, and the last action."""
 
 from engine.context.anchor.conversation import Said
-from engine.context.anchor.input import HEADER
 from engine.context.anchor.phrases import is_brief
 from engine.context.anchor.record import Record
+from engine.context.events import ANCHOR_HEADER
 
 _MAX_BACK = 50  # requests
 
@@ -43,7 +43,9 @@ def latest_requests(record: Record) -> list[Said]:
 def _named(record: Record, said: Said, width: int) -> str:
     """Quote a request, and say where the model ended its turn on it, so that an old one does not pass for open."""
     seq, conversation = said.event.seq, record.conversation
-    text = said.text.rpartition("\n\n")[2] if HEADER in said.text[:20_000] else said.text  # after a pasted anchor
+    text = (
+        said.text.rpartition("\n\n")[2] if ANCHOR_HEADER in said.text[:20_000] else said.text
+    )  # after a pasted anchor
     later = (each.event.seq for each in conversation.requests if each.event.seq > seq)
     reply = conversation.reply_before(next(later, record.given.path[-1].seq + 1))
     is_answered = reply and reply.event.seq > seq and not reply.mid_work and width >= 100

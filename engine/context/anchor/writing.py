@@ -4,9 +4,10 @@ from itertools import islice
 
 from engine.context.anchor import notes
 from engine.context.anchor.digest import write_digest
-from engine.context.anchor.input import HEADER, Anchor, AnchorInput
+from engine.context.anchor.input import Anchor, AnchorInput
 from engine.context.anchor.record import Record
 from engine.context.anchor.task import last_action, task
+from engine.context.events import ANCHOR_HEADER
 
 _USERS_SHARE = 0.6  # of the room: for a person's words to this window
 _NOTES_SHARE = 0.45  # of the rest, if the model's notes and the digest both want more
@@ -53,7 +54,7 @@ def _worth(record: Record) -> int:
 
 
 def _header(given: AnchorInput) -> str:
-    opened = f"{HEADER}{given.number} opened."
+    opened = f"{ANCHOR_HEADER}{given.number} opened."
     if given.is_terse:
         return opened
     past = "Earlier events are archived in full. This briefing quotes them"

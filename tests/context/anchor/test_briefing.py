@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.context.anchor import HEADER, work_since_notes
-from engine.context.events import Kind, Role, Tag, Task
+from engine.context.anchor import work_since_notes
+from engine.context.events import ANCHOR_HEADER, Kind, Role, Tag, Task
 from tests.context.anchor.session import PERSONAL, PRESENT, STORY, Session, log
 
 
@@ -13,7 +13,7 @@ def test_a_short_session_gets_a_short_anchor():
     session = Session()
     session.say("Set up.")
     header, task, action, notes, *_ = (text := session.anchor().text).splitlines()
-    assert header.startswith(f"{HEADER}2 opened")
+    assert header.startswith(f"{ANCHOR_HEADER}2 opened")
     assert task == "Task: [1] Port the billing export to the new schema. (you replied at [7])"
     assert action == "Last action: [3] `make setup`; then you said [7] Set up."
     assert notes == "Notes: none written."

@@ -2,8 +2,7 @@
 
 import pytest
 
-from engine.context.anchor import HEADER
-from engine.context.events import Note, Tag
+from engine.context.events import ANCHOR_HEADER, Note, Tag
 from tests.context.anchor.session import BRIEF, STORY, WORK, Session, log
 
 SPEC = "Build the importer.\n\n" + "\n".join(f"{n}. FIELD_{n:02} is trimmed, and may be empty." for n in range(120))
@@ -199,7 +198,7 @@ def test_what_a_sub_agent_is_told_is_not_called_the_users():
 
 
 def test_an_order_after_a_pasted_anchor_is_the_task():
-    session = Session(f"{HEADER}4 opened.\nTask: [1] Sort the shelves.\n\nNow add the herbs table.")
+    session = Session(f"{ANCHOR_HEADER}4 opened.\nTask: [1] Sort the shelves.\n\nNow add the herbs table.")
     assert session.task() == "Task: [1] Now add the herbs table."
 
 
