@@ -7,13 +7,11 @@ moves to the large one, whose size is `server.cache_mb`.
 import threading
 import time
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 from django.conf import settings
-from django.utils import timezone
 
 from engine.archive.models import Session
 from engine.archive.tree import Tree
@@ -55,13 +53,6 @@ def transact(session: Session, work: Callable[[Tree], T]) -> T:
         return tree_of(session).transact(work)
     finally:
         prune()
-
-
-def read_newest() -> None:
-    """Read the session that was in use last, if that was lately. After a restart its agent is likely to go on."""
-    lately = timezone.now() - timedelta(seconds=IDLE_SECONDS)
-    if session := Session.objects.filter(updated__gt=lately).order_by("-updated").first():
-        transact(session, lambda _: None)
 
 
 def drop(session: Session) -> None:

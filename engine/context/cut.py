@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from msgspec import Struct, field
 
@@ -133,9 +133,10 @@ def _cut_index(snapshot: Snapshot, tail_tokens: int) -> int:
     live = view.tail_start(snapshot.path, snapshot.window)
     if live == len(snapshot.path):  # a plugin's window that kept nothing, before its first request
         return max(view.step_starts_near(snapshot.path, live - 1), default=0)
-    starts = [i for i in view.step_starts_near(snapshot.path, live) if i >= live] or [live]
     events = snapshot.path[live:]
+    fitting = takewhile(lambda tokens: tokens <= tail_tokens, accumulate(event.tokens for event in reversed(events)))
+    earliest = len(snapshot.path) - len(list(fitting))
+    starts = [i for i in view.step_starts_near(snapshot.path, earliest) if i >= live] or [live]
     summary = max((i for i, event in enumerate(events, live) if event.tag is Tag.SUMMARY), default=-1)
     starts = [i for i in starts if i > summary] or starts  # the new anchor takes the place of the agent's summary
-    before = [0, *accumulate(event.tokens for event in events)]
-    return next((i for i in starts if before[-1] - before[i - live] <= tail_tokens), starts[-1])
+    return next((i for i in starts if i >= earliest), starts[-1])
