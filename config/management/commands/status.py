@@ -30,7 +30,7 @@ class Command(ArchiveCommand):
     def handle(self, *args: Any, **options: Any) -> str:
         if settings.OPTIONS_MISTAKE:
             self.stderr.write(f"{settings.OPTIONS_MISTAKE}\nNo server starts until that is mended.")
-        figures = _from_server() or _from_archive()
+        figures = _from_server() or _from_archive(with_vocabulary=options["json"])
         if options["json"]:
             return json.dumps(figures, indent=2)
         lines = (*_server(answers=bool(figures["server"])), *_engine(figures), "", *_sessions(options["project"]))
@@ -88,6 +88,7 @@ def _from_server() -> dict[str, Any] | None:
         return None
 
 
-def _from_archive() -> dict[str, Any]:
-    tokenizer.load(download=False)
+def _from_archive(*, with_vocabulary: bool) -> dict[str, Any]:
+    if with_vocabulary:  # it takes a third of a second, and only the JSON says whether it loads
+        tokenizer.load(download=False)
     return {"server": None} | {to_camel(name): value for name, value in msgspec.to_builtins(probe(owner())).items()}
