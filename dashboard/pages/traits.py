@@ -44,4 +44,4 @@ def _trait(name: str, value: int) -> str:
     if name in AMOUNTS:
         return AMOUNTS[name] % intcomma(str(value))
     words = str(FLAGS.get(name, name.replace("_", " ")))
-    return words if value else f"{words}: {_('no')}"
+    return words if value else _("%s: no") % words
