@@ -25,6 +25,11 @@ START_SECONDS = 60
 OF_ONE_RUN = [f"TURNLEAF_{name}" for name in ("CONNECT", "KEY", "SERVER", "BUDGET", "FROM", "PROJECT", "BASE_URL")]
 
 
+def inherited_environment() -> dict[str, str]:
+    """Return the user's environment for a program that outlives or replaces this one, less what names one run."""
+    return {name: value for name, value in USERS_ENVIRONMENT.items() if name not in OF_ONE_RUN}
+
+
 def running() -> Address | None:
     """Find the server that runs now, whether or not it answers."""
     server = address.announced(settings.HOME)
@@ -94,7 +99,7 @@ def _start() -> Address:
     with log.open("ab") as output:
         supervisor = subprocess.Popen(
             [*SUPERVISOR, settings.HOME, str(port)],
-            env={name: value for name, value in USERS_ENVIRONMENT.items() if name not in OF_ONE_RUN},
+            env=inherited_environment(),
             cwd=settings.HOME,
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -153,9 +153,8 @@ def connect(options: dict[str, Any], *, needs_server: bool = True) -> Connection
     told = {name: str(options[name]) for name in launch_headers.NAMES if options.get(name) is not None}
     if "project" in told:
         folder = Path(told["project"]).expanduser().resolve()
-        told["project"] = str(
-            repository_root(folder) if remote or key else folder
-        )  # a server looks up only its owner's
+        # A server looks up only its owner's folders.
+        told["project"] = str(repository_root(folder) if remote or key else folder)
     if "from" in told and not (remote or key):
         told["from"] = _session_id(told["from"], told.get("project", ""))
     connection = Connection(remote and _checked(remote, "The server's URL"), bool(remote), key, told)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from config.background import OF_ONE_RUN
+from config.background import inherited_environment
 from config.cli import USERS_ENVIRONMENT
 from config.setup.changes import write
 from config.supervisor import LOG, SUPERVISOR
@@ -45,9 +45,7 @@ def is_supported() -> bool:
 
 def text(port: int, platform: str = sys.platform) -> str:
     command, log = [*SUPERVISOR, str(settings.HOME), str(port)], str(settings.HOME / LOG)
-    variables = {
-        name: value for name, value in USERS_ENVIRONMENT.items() if NEEDED.fullmatch(name) and name not in OF_ONE_RUN
-    }
+    variables = {name: value for name, value in inherited_environment().items() if NEEDED.fullmatch(name)}
     if platform == "darwin":
         job = {"Label": LABEL, "ProgramArguments": command, "EnvironmentVariables": variables, "RunAtLoad": True}
         job |= {"KeepAlive": {"Crashed": True}, "StandardOutPath": log, "StandardErrorPath": log}

@@ -13,10 +13,9 @@ from django.shortcuts import render
 
 from dashboard.access import needs_key, sessions_of
 from engine.archive.models import Session
-from engine.archive.traits import traits_of
 from engine.context.budget import Budget
 from engine.gateway import upstreams
-from engine.operations.snapshots import budget_of
+from engine.operations.snapshots import session_budget
 
 AGENTS = {"Claude Code": "claude", "Codex": "codex", "opencode": "opencode", "pi": "pi", "dsh": "dsh"}
 RECENT_SESSIONS = 200  # whose models are listed
@@ -60,4 +59,4 @@ def _sizes_in_force(request: HttpRequest) -> list[tuple[Session, Budget]]:
     """List one session of each model that was used lately, with the window that its next step would get."""
     recent = sessions_of(request.user).exclude(model="").order_by("-updated")[:RECENT_SESSIONS]
     by_model = {(session.upstream, session.model): session for session in recent}
-    return [(session, budget_of(session, traits_of(session), settings.OPTIONS)) for session in by_model.values()]
+    return [(session, session_budget(session)) for session in by_model.values()]

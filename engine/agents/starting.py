@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -106,3 +107,13 @@ def flags(arguments: Sequence[str], *names: str) -> list[Flag]:
         elif argument[:2] in names:
             found.append(Flag(argument[2:], i, i + 1))
     return found
+
+
+def store(path: Path, text: str) -> None:
+    """Write a private file, in one move and only if it differs, since an agent that is running may be reading it."""
+    if path.exists() and path.read_text("utf-8") == text:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+    Path(draft.name).replace(path)

@@ -17,6 +17,7 @@ from engine.gateway.threads import work
 from engine.plugins import calls, messages
 from engine.plugins.logs import BusyError
 from engine.plugins.messages import API_VERSION, Message, Sender
+from engine.step.dispatch import origin_of
 from engine.wire.codec import Json, dumps, object_in
 
 MAX_BYTES = 16 << 20
@@ -84,8 +85,7 @@ def _answer(exchange: Exchange, user_id: int, body: bytes) -> Json:
         raise GatewayError(422, "; ".join(problems)) from None
     if call.agent not in (known := [agent.name for agent in AGENTS]):
         raise GatewayError(422, f"This server knows no agent {call.agent!r}. It has {', '.join(known)}.")
-    scheme = "https" if exchange.headers.get("x-forwarded-proto") == "https" else "http"
-    return handle(user_id, call, f"{scheme}://{exchange.headers['host']}").model_dump()
+    return handle(user_id, call, origin_of(exchange.headers)).model_dump()
 
 
 def _check_version(theirs: object) -> None:

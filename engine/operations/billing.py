@@ -53,7 +53,7 @@ def charge(
         follows = before and before.input and before.time <= record.time and not record.aside
         earlier = _call(before, usage_of(before)) if before and follows else None
         if before and earlier:
-            _note_break(tree, before, record, usage)
+            _note_break(tree, before, record, earlier, now)
         unmanaged = caching.with_whole_history(now, earlier, before.whole_input if before else 0, whole or 0)
         record.whole_input = before.whole_input if whole == 0 and before else unmanaged.input
         tariff = Tariff(record.model, url_of(upstream), options, record.time)
@@ -158,12 +158,12 @@ def cost_lines(session: Session) -> list[str]:
     return [" ".join(filter(None, lines))]
 
 
-def _note_break(tree: Tree, before: UsageRecord, record: UsageRecord, usage: Usage) -> None:
+def _note_break(tree: Tree, before: UsageRecord, record: UsageRecord, earlier: caching.Call, now: caching.Call) -> None:
     """Record what a call paid for again though the one before had cached it, and why."""
-    earlier, was_miss = _call(before, usage_of(before)), before.cache_break not in ("", caching.Break.MODEL)
-    if missed := caching.missed_tokens(earlier.usage, usage.last_round or usage, before_missed=was_miss):
+    was_miss = before.cache_break not in ("", caching.Break.MODEL)
+    if missed := caching.missed_tokens(earlier.usage, now.usage.last_round or now.usage, before_missed=was_miss):
         continues = any(event.seq == before.seq for event in tree.index.ancestry(record.seq))
-        cause = caching.cause_of_break(earlier, _call(record, usage), continues=continues)
+        cause = caching.cause_of_break(earlier, now, continues=continues)
         record.missed, record.cache_break = missed, cause
 
 

@@ -69,9 +69,8 @@ class EventRow(NamedTuple):
 
     def worth(self, text: str) -> EventClass:
         """Class the event. Of the rounds with Turnleaf's own tools, only a note that was written says anything new."""
-        if self.tag == Tag.HIDDEN or (
-            "turnleaf" in self.tool and is_our_tool(self.tool)
-        ):  # a bare name may be any tool's
+        by_plugin = "turnleaf" in self.tool and is_our_tool(self.tool)  # a bare name may be any tool's
+        if self.tag == Tag.HIDDEN or by_plugin:
             return EventClass.ECHO if self.kind == Kind.CALL and _NOTE_WRITE.search(text) else EventClass.NOTHING
         if self.tag in _TAGS:
             return _TAGS[self.tag]

@@ -54,7 +54,7 @@ def dispatch(
             caller=caller,
             options=options,
             counts_tokens=counts_tokens,
-            origin=_origin(headers),
+            origin=origin_of(headers),
             continues=unquote(headers.get(FROM_HEADER, "")),
             account=account,
             is_nearby=to.is_nearby,
@@ -160,6 +160,7 @@ def _account(headers: Headers) -> str:
     return salted_hmac("turnleaf.account", sent, algorithm="sha256").hexdigest()[:16]
 
 
-def _origin(headers: Headers) -> str:
+def origin_of(headers: Headers) -> str:
+    """Spell this server's address as the client reached it, for links to its pages."""
     scheme = "https" if headers.get("x-forwarded-proto") == "https" else "http"
     return f"{scheme}://{headers['host']}" if "host" in headers else ""

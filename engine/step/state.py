@@ -26,6 +26,7 @@ from engine.context.sizes import budget_for
 from engine.context.snapshot import Snapshot
 from engine.context.tokens import tokens_of
 from engine.context.traits import Lesson, Traits, with_lessons
+from engine.context.view import as_sent
 from engine.operations import forks, meter, rollover
 from engine.operations.snapshots import budget_of, snapshot_at, snapshot_at_head
 from engine.step.incoming import Incoming
@@ -45,6 +46,11 @@ class View(Struct, frozen=True):
     rendering: Rendering
     own_tokens: int
     used_tokens: int  # the same, as the provider would count
+
+    @property
+    def shown(self) -> list[Event]:
+        """The events that go upstream, with the window's pointers and excerpts."""
+        return as_sent(self.rendering.events, self.window)
 
 
 @dataclass

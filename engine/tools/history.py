@@ -169,9 +169,8 @@ def _search(visible: RecallScope, asked: Arguments, room: int) -> str:
     members = visible.searched(asked.scope, asked.session)
     found = _find(members, asked)
     called = visible.own.session.history_tool if visible.own else specs.HISTORY.name
-    found = replace(
-        found, hits=[hit for hit in found.hits if not hit.tool or hit.tool != called]
-    )  # as a plugin logs them
+    # A plugin logs a search like any other call, and a search must not find itself.
+    found = replace(found, hits=[hit for hit in found.hits if not hit.tool or hit.tool != called])
     asking, request = _present_turn(visible)
     others = [hit for hit in found.hits if hit.session_id != visible.own_id or hit.seq not in asking | request]
     shown = others or [hit for hit in found.hits if hit.seq not in asking]

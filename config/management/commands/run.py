@@ -9,7 +9,7 @@ from django.core.management import CommandError, CommandParser
 from django.db import connections
 
 from config.address import sign_in_link
-from config.background import OF_ONE_RUN
+from config.background import inherited_environment
 from config.cli import USERS_ENVIRONMENT
 from config.connection import Connection, add_door_flag, add_flags, connect, lend_network, program_of, wants_gateway
 from config.management.base import ArchiveCommand
@@ -46,8 +46,7 @@ class Command(ArchiveCommand):
             alone = Connection().start(program, self.arguments, files)
             is_off = USERS_ENVIRONMENT.get("TURNLEAF_OFF") == "1"
             launch = LAUNCHERS[agent].bypass(alone) if is_off else _launch(options, alone, files)
-            inherited = {name: value for name, value in USERS_ENVIRONMENT.items() if name not in OF_ONE_RUN}
-            _become([program, *launch.arguments], {**inherited, **launch.environment})
+            _become([program, *launch.arguments], {**inherited_environment(), **launch.environment})
         except LaunchError as problem:
             raise CommandError(problem) from None
         except OSError as problem:

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from engine.agents.edits import Edit
-from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags, no_proxy
+from engine.agents.starting import Launch, Launcher, LaunchError, Start, flags, no_proxy, store
 from engine.wire.codec import Json, object_in
 
 BASE_URL, ANTHROPIC = "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
@@ -36,7 +35,7 @@ def prepare(start: Start) -> Launch:
         notice = f"Turnleaf's plugin cannot run, since {reason}. {rest}"
     # A copy, since Claude Code writes its type declarations into the folder. It takes the place of one that is set up.
     for edit in start.copy(PLUGIN, folder := start.home / PLUGIN):
-        _store(Path(edit.path), edit.new)
+        store(Path(edit.path), edit.new)
     launch = _with_variables(start, variables)
     return Launch([f"--plugin-dir={folder}", *launch.arguments], launch.environment, notice)
 
@@ -127,18 +126,8 @@ def _with_variables(start: Start, variables: Mapping[str, str]) -> Launch:
         for_plugin = {"TURNLEAF_BASE_URL": variables[BASE_URL]} if BASE_URL in variables else {}
         return Launch(start.arguments, {**variables, **for_plugin})
     text = json.dumps({"env": variables})
-    _store(path := start.home / f"claude-settings/{sha256(text.encode()).hexdigest()[:16]}.json", text)
+    store(path := start.home / f"claude-settings/{sha256(text.encode()).hexdigest()[:16]}.json", text)
     return Launch([f"--settings={path}", *start.arguments], variables)
-
-
-def _store(path: Path, text: str) -> None:
-    """Write a private file, in one move and only if it differs, since another Claude Code may be reading it."""
-    if path.exists() and path.read_text("utf-8") == text:
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).replace(path)
 
 
 def _config_folder(start: Start) -> Path:

@@ -89,8 +89,7 @@ def faults(start: Start, version: str) -> Iterator[str]:
         yield NO_PLUGINS
     elif idle := _idle_hooks(start, own, release.home(start.environment) / plugin.INSTALLED, "codex"):
         yield idle
-    now = config.parsed(path := config.user_file(start), _on_disk(path))
-    provider = _provider(start, now, asks=False)
+    provider = _provider(start, _as_it_stands(start), asks=False)
     if start.gateway and "/to/" not in provider.url:
         yield f"Its provider, {provider.name}, is not reached through the gateway. Run `turnleaf setup codex`."
 
@@ -125,8 +124,7 @@ def _route_for_good(start: Start, own: Json, provider: Provider) -> dict[tuple[s
 
 def _around_set_up(start: Start, provider: Provider) -> dict[str, object]:
     """Return the settings that undo `turnleaf setup` for one run."""
-    now = config.parsed(path := config.user_file(start), _on_disk(path))
-    before = config.parsed(path, start.read(path))
+    now, before = _as_it_stands(start), config.parsed(path := config.user_file(start), start.read(path))
     settings: dict[str, object] = {}
     if config.at(now, "plugins", plugin.ID):
         settings[f"plugins.{plugin.ID}.enabled"] = False
@@ -174,6 +172,11 @@ def _openai(start: Start) -> str:
     if not start.environment.get("CODEX_API_KEY") and "using ChatGPT" in start.ask("login", "status"):
         return "https://chatgpt.com/backend-api/codex"
     return "https://api.openai.com/v1"
+
+
+def _as_it_stands(start: Start) -> Json:
+    """Read the user's config.toml, with whatever `turnleaf setup` has written in it."""
+    return config.parsed(path := config.user_file(start), _on_disk(path))
 
 
 def _on_disk(path: Path) -> str | None:

@@ -3,7 +3,7 @@
 import json
 
 from engine.agents.edits import Edit
-from engine.agents.starting import Launch, Launcher, Start
+from engine.agents.starting import Launch, Launcher, Start, store
 
 PATCH = "cordis.patch.yml"
 FOLDER = "turnleaf-dsh"  # in dsh's own, where `turnleaf plugin install` puts the plugin
@@ -30,9 +30,7 @@ def _patch(start: Start) -> str:
     rows: list[object] = [{"id": "turnleaf", "disabled": True}] if is_installed else []
     rows.append({"insert": [{"id": "turnleaf-run", "name": str(start.static / MODULE)}]})
     path = start.home / ("dsh-replace.yml" if is_installed else "dsh-patch.yml")
-    text = json.dumps(rows, ensure_ascii=False)
-    if not path.exists() or path.read_text("utf-8") != text:  # another dsh may be reading it
-        path.write_text(text, "utf-8")
+    store(path, json.dumps(rows, ensure_ascii=False))
     return str(path)
 
 

@@ -43,9 +43,8 @@ def latest_requests(record: Record) -> list[Said]:
 def _named(record: Record, said: Said, width: int) -> str:
     """Quote a request, and say where the model ended its turn on it, so that an old one does not pass for open."""
     seq, conversation = said.event.seq, record.conversation
-    text = (
-        said.text.rpartition("\n\n")[2] if ANCHOR_HEADER in said.text[:20_000] else said.text
-    )  # after a pasted anchor
+    follows_pasted_anchor = ANCHOR_HEADER in said.text[:20_000]
+    text = said.text.rpartition("\n\n")[2] if follows_pasted_anchor else said.text
     later = (each.event.seq for each in conversation.requests if each.event.seq > seq)
     reply = conversation.reply_before(next(later, record.given.path[-1].seq + 1))
     is_answered = reply and reply.event.seq > seq and not reply.mid_work and width >= 100

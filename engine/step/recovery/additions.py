@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from engine.context import view
 from engine.context.adjustments import Adjustments
 from engine.context.budget import Source
 from engine.context.events import Tag
@@ -11,8 +10,7 @@ from engine.step.recovery.refused import Refused
 
 
 def without_reminders(refused: Refused) -> Adjustments | None:
-    shown = view.as_sent(refused.sent.rendering.events, refused.sent.window)
-    has_reminder = any(event.tag is Tag.REMINDER and not is_memory(event.topic) for event in shown)
+    has_reminder = any(event.tag is Tag.REMINDER and not is_memory(event.topic) for event in refused.sent.shown)
     return refused.tried.inferring(refuses_reminders=True) if has_reminder else None
 
 

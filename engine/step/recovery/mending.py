@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from engine.archive import mends
-from engine.context import view
 from engine.context.adjustments import Adjustments
-from engine.context.events import Event
 from engine.context.mends import Change, Defect, Mend
 from engine.context.remedies import DOUBTFUL, MALFORMED
 from engine.context.traits import Traits
 from engine.step.recovery.refused import Refused
-from engine.step.state import StepState, View
+from engine.step.state import StepState
 from engine.wire import mending
 from engine.wire.mending import ImageLimit, RefusedRequest
 from engine.wire.prompt import prompt_of
@@ -79,7 +77,7 @@ def mend_in_advance(state: StepState) -> None:
         return
     spared = {seq for each in mends.mends_of(state.tree.session) if each.undone for seq in each.seqs}
     for limit in limits:
-        past = mending.past_limit(limit, _shown(state.render()))
+        past = mending.past_limit(limit, state.render().shown)
         changes = [change for change in past if change.seq and change.seq not in spared]
         if changes and state.incoming.options.rescue.allows(limit.defect):
             mends.add(state.tree.session, [_new_mend(state, limit.defect, changes)])
@@ -94,13 +92,9 @@ def _image_limits(traits: Traits) -> list[ImageLimit]:
     ]
 
 
-def _shown(sent: View) -> Sequence[Event]:
-    return view.as_sent(sent.rendering.events, sent.window)
-
-
 def _as_refused(refused: Refused) -> RefusedRequest:
     state, sent, error = refused.state, refused.sent, refused.error
-    protocol, events = state.incoming.request.protocol, _shown(sent)
+    protocol, events = state.incoming.request.protocol, sent.shown
     located = mending.events_at(
         error, protocol, sent.injected.fields[protocol.HISTORY] + sent.rendering.messages, events
     )
